@@ -1,0 +1,1 @@
+"""Find stories that are alike as stories."""

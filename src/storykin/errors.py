@@ -1,0 +1,26 @@
+"""Failures that a user can act on. The command line prints each as one line, with no traceback."""
+
+import importlib
+from types import ModuleType
+
+
+class StorykinError(Exception):
+    """An expected failure. Its message names the cause and the fix."""
+
+
+class InputError(StorykinError, ValueError):
+    """Stories, triplets or options that cannot be used as given."""
+
+
+class ModelError(StorykinError):
+    """A model or encoder that cannot be found, read or used for this job."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise StorykinError(
+            f"This needs {module}, from the '{extra}' extra. In storykin's folder, run: pip install '.[{extra}]'"
+        ) from error
