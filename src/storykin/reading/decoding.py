@@ -1,0 +1,87 @@
+"""Bytes to text."""
+
+import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from storykin.errors import InputError
+from storykin.reading.tables import File
+
+# Left free, the detector takes short Windows-1252 files for other code pages.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_BLOCK_BYTES = 1 << 16
+
+
+class TextFile:
+    """A file's text, which can be read any number of times."""
+
+    def __init__(self, file: File, encoding: str | None) -> None:
+        self.name = file.name
+        self.path = file.path
+        self._encoding = _checked(encoding) if encoding else _detected(file)
+
+    def lines(self) -> Iterator[str]:
+        with self._opened() as stream:
+            yield from stream
+
+    def read(self, characters: int = -1) -> str:
+        with self._opened() as stream:
+            return stream.read(characters)
+
+    @contextmanager
+    def _opened(self) -> Iterator[TextIO]:
+        """The text with plain line feeds, after any byte-order mark."""
+        try:
+            with self.path.open(encoding=self._encoding) as stream:
+                if stream.read(1) != "\ufeff":
+                    stream.seek(0)
+                yield stream
+        except UnicodeError:
+            raise InputError(
+                f"{self.name} line {self._undecodable_line()} is not {self._encoding} text. "
+                "Save the file as UTF-8, or name its encoding with --encoding."
+            ) from None
+
+    def _undecodable_line(self) -> int:
+        try:
+            with self.path.open(encoding=self._encoding, errors="replace") as stream:
+                return next((number for number, line in enumerate(stream, start=1) if "\ufffd" in line), 1)
+        except UnicodeError:
+            return 1
+
+
+def _checked(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise InputError(f"There is no encoding {encoding!r}. Try utf-8, utf-16, cp1252 or cp1251.") from None
+    return encoding
+
+
+def _detected(file: File) -> str:
+    sample = _first_block_beyond_ascii(file.path)
+    if not sample:
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError(
+            f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252. "
+            "If it is text, name its encoding with --encoding."
+        )
+    return codecs.lookup(match.encoding).name
+
+
+def _first_block_beyond_ascii(path: Path) -> bytes:
+    """The part of a file that shows its encoding, ending between characters. Empty if it is all ASCII."""
+    with path.open("rb") as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            if not block.isascii():
+                sample = bytearray(block)
+                while max(sample[-2:]) > 0x7F and (more := stream.read(2)):
+                    sample += more
+                return bytes(sample)
+    return b""
