@@ -1,0 +1,1 @@
+"""Asking language models: for aspects, for judgments and for training data."""
