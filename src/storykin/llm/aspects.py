@@ -6,6 +6,7 @@ from dataclasses import replace
 from storykin.errors import InputError
 from storykin.llm.client import LLM
 from storykin.llm.messages import Answer, Failure, Request, Words, prompt
+from storykin.reading import as_stories
 from storykin.stories import ASPECTS, Story
 
 FAILURE_FIELD = "aspects_failure"
@@ -22,15 +23,13 @@ def extract_aspects(stories: Iterable[Story | str], llm: LLM | None) -> list[Sto
 
     An aspect that a story already carries is kept, and a story with all three costs no call.
     """
-    given = [Story(story) if isinstance(story, str) else story for story in stories]
+    given = as_stories(stories)
     texts = [story.text for story in given if not all(map(story.aspect, ASPECTS))]
     if texts and llm is None:
         raise InputError(
             f"{len(texts)} of {len(given)} stories lack a theme, action or outcome. "
             "Name an LLM to write them: --llm openai:MODEL or gemini:MODEL."
         )
-    if not all(text.strip() for text in texts):
-        raise InputError("A story is empty. Remove it, or give it a text.")
     requests = [Request(prompt("aspects", "aspect_terms"), {"story": text}, Aspects) for text in texts]
     results = dict(zip(texts, llm.ask(requests, "Writing aspects") if llm else [], strict=True))
     return [_with_aspects(story, results.get(story.text)) for story in given]

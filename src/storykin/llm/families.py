@@ -1,4 +1,4 @@
-"""Story families: a few related plots, each told once in each of a few settings. Models are trained on them."""
+"""Story families: a few related plots, each told once in each of a few settings."""
 
 import gzip
 import lzma

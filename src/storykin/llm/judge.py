@@ -7,6 +7,7 @@ from typing import Literal
 from storykin.errors import InputError
 from storykin.llm.client import LLM
 from storykin.llm.messages import Answer, Failure, Request, prompt
+from storykin.reading import as_stories, as_triplets
 from storykin.stories import ASPECTS, Story, Triplet, text_key
 
 _TOP_SCORE = 10
@@ -48,7 +49,7 @@ class Judge:
 
     def decide(self, triplets: Iterable[Triplet]) -> list[Verdict]:
         """One verdict for each triplet, in order. Where A and B are the same text, nothing is asked."""
-        triplets = list(triplets)
+        triplets = as_triplets(triplets)
         verdicts = [Verdict()] * len(triplets)
         rows = [
             row
@@ -68,12 +69,11 @@ class Judge:
 
         Each candidate is one call, so its score does not depend on the others.
         """
+        text = as_stories([query])[0].text
         instructions = prompt("score", "aspect_terms")
         requests = [
-            Request(
-                instructions, {"query": _text(query), "candidate": _text(story)}, Scores, accepts=_in_range
-            )
-            for story in candidates
+            Request(instructions, {"query": text, "candidate": story.text}, Scores, accepts=_in_range)
+            for story in as_stories(candidates)
         ]
         return [
             None if isinstance(result, Failure) else sum(_scores(result)) / (len(ASPECTS) * _TOP_SCORE)
@@ -81,7 +81,7 @@ class Judge:
         ]
 
     def _next_votes(self, verdict: Verdict) -> range:
-        """The numbers of the fewest votes that could settle the verdict: none if it is settled, or cannot be."""
+        """The fewest votes that could settle the verdict: none if it is settled, or cannot be."""
         asked = len(verdict.votes) + len(verdict.failures)
         needed = self._majority - max(verdict.votes.count(True), verdict.votes.count(False))
         if Failure.PENDING in verdict.failures or asked + needed > self.votes:
@@ -106,10 +106,6 @@ def _ballot(triplet: Triplet, number: int) -> Request[Vote]:
     first, second = (triplet.a, triplet.b) if _shows_a_first(triplet, number) else (triplet.b, triplet.a)
     data = {"anchor": triplet.anchor.text, "story_a": first.text, "story_b": second.text}
     return Request(prompt("judge", "aspect_terms"), data, Vote, sample=number)
-
-
-def _text(story: Story | str) -> str:
-    return story if isinstance(story, str) else story.text
 
 
 def _scores(answer: Scores) -> list[int]:

@@ -73,7 +73,7 @@ class Store:
                 yield database
         except (OSError, sqlite3.OperationalError) as error:
             raise LLMError(
-                f"Cannot keep replies in {self.path} ({error}). Fix that, or set STORYKIN_HOME to another folder."
+                f"Cannot keep replies in {self.path} ({error}). Fix that, or move STORYKIN_HOME."
             ) from error
         except sqlite3.DatabaseError as error:
             raise LLMError(

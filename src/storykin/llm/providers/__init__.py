@@ -17,7 +17,7 @@ class Sampling:
 
 
 class Provider(Protocol):
-    """Each method makes one call, with retries, and raises `ServiceError` if it fails. Threads may share one."""
+    """Each method makes one call, with retries, or raises `ServiceError`. Threads may share one."""
 
     def complete(self, request: Request[Any], sampling: Sampling) -> Reply: ...
 
