@@ -7,6 +7,7 @@ from storykin.errors import InputError
 from storykin.reading.rows import read_stories
 from storykin.reading.sources import PathLike
 from storykin.reading.tables import DEFAULTS, ReadOptions
+from storykin.reading.values import clean_text
 from storykin.stories import ASPECTS, Story, Triplet, text_key
 
 
@@ -17,7 +18,7 @@ class AspectTable:
         self._aspects: dict[str, dict[str, str]] = {}
         for story in stories:
             if written := {name: aspect for name in ASPECTS if (aspect := story.aspect(name))}:
-                key = text_key(story.text)
+                key = _key(story)
                 self._aspects[key] = written | self._aspects.get(key, {})
 
     def __len__(self) -> int:
@@ -25,13 +26,17 @@ class AspectTable:
 
     def attach(self, story: Story) -> Story:
         """The story with the aspects that it lacks filled in, if its text is in the table."""
-        known = self._aspects.get(text_key(story.text), {})
+        known = self._aspects.get(_key(story), {})
         added = {name: aspect for name, aspect in known.items() if story.aspect(name) is None}
         return replace(story, fields={**story.fields, **added}) if added else story
 
     def attach_triplet(self, triplet: Triplet) -> Triplet:
         anchor, a, b = map(self.attach, triplet.stories)
         return replace(triplet, anchor=anchor, a=a, b=b)
+
+
+def _key(story: Story) -> str:
+    return text_key(clean_text(story.text))
 
 
 def read_aspects(path: PathLike, options: ReadOptions = DEFAULTS) -> AspectTable:

@@ -63,10 +63,15 @@ def filled(row: Iterable[Any]) -> int:
     return sum(not is_blank(cell) for cell in row)
 
 
+def are_names(cells: Iterable[str]) -> bool:
+    """Whether the cells are short enough to be column names, and not pieces of a sentence."""
+    return all(len(cell.split()) <= 3 and not cell.endswith((".", "!", "?", '"')) for cell in cells)
+
+
 def find_header(rows: Sequence[Sequence[Any]], names: Collection[str]) -> int | None:
     """The index of the row that names a text column, below any title rows.
 
-    A title row is narrower than the header. That keeps a data cell that says "story" from passing as a header.
+    Titles must be narrower than the header, so that a data cell that says "story" does not pass as one.
     """
     found, widest = None, 0
     for index, row in enumerate(rows):
@@ -74,9 +79,9 @@ def find_header(rows: Sequence[Sequence[Any]], names: Collection[str]) -> int | 
         if (
             (len(cells) > widest or (found is None and widest == 1))
             and any(len(cell) <= _LONGEST_NAME and folded(cell) in names for cell in cells)
-            and (found is None or all(len(cell.split()) <= 3 for cell in cells))
+            and (found is None or are_names(cells))
         ):
-            if len(cells) > 1:
+            if len(cells) > 1 or folded(cells[0]) == "text":
                 return index
             found = index  # One cell may yet prove to be a title, such as "Summary".
         widest = max(widest, len(cells))

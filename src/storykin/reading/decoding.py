@@ -1,6 +1,8 @@
 """Bytes to text."""
 
 import codecs
+import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +13,11 @@ from storykin.reading.tables import File
 
 # Left free, the detector takes short Windows-1252 files for other code pages.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Almost any bytes decode as Windows-1252. Other scripts, read that way, score above this.
+_MOST_MESS = 1.0
 _BLOCK_BYTES = 1 << 16
+_START_CHARACTERS = 4096
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
 class TextFile:
@@ -21,6 +27,9 @@ class TextFile:
         self.name = file.name
         self.path = file.path
         self._encoding = _checked(encoding) if encoding else _detected(file)
+        start = self.read(_START_CHARACTERS)
+        if len(_CONTROLS.findall(start)) > max(2, len(start) // 20):
+            raise _not_text(file)
 
     def lines(self) -> Iterator[str]:
         with self._opened() as stream:
@@ -66,13 +75,19 @@ def _detected(file: File) -> str:
         return "utf-8"
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
-        raise InputError(
-            f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252. "
-            "If it is text, name its encoding with --encoding."
-        )
+    # By the detector's own ranking, UTF-8 that is heavy with punctuation can lose to Windows-1252.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None or (match.encoding == "cp1252" and match.chaos > _MOST_MESS):
+        raise _not_text(file)
     return codecs.lookup(match.encoding).name
+
+
+def _not_text(file: File) -> InputError:
+    return InputError(
+        f"{file.name} is binary data, or text in an encoding other than UTF-8, UTF-16 and Windows-1252. "
+        "If it is text, name its encoding with --encoding."
+    )
 
 
 def _first_block_beyond_ascii(path: Path) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from storykin.reading.columns import HEADER_ROWS, Header, filled, find_header, header_names
+from storykin.reading.columns import HEADER_ROWS, Header, are_names, filled, find_header, header_names
 from storykin.reading.decoding import TextFile
 from storykin.reading.tables import TOO_LONG, ReadOptions, Record, Table
 from storykin.stories import MAX_STORY_CHARACTERS
@@ -57,12 +57,18 @@ def find_layout(text: TextFile, options: ReadOptions) -> Layout:
     return best._replace(separator=_NO_SEPARATOR) if len(best.header) == 1 else best
 
 
-def is_regular(text: TextFile, layout: Layout) -> bool:
-    """Whether the first rows line up under a header of short names, as prose does not."""
-    if len(layout.header) < 2 or any(len(name.split()) > 3 for name in layout.header):
-        return False
+def is_table(text: TextFile, layout: Layout) -> bool:
+    """Whether a text with no known suffix is a table, and not one story in prose."""
+    if len(layout.header) < 2:
+        # "Plot" on a line of its own is a story's heading.
+        name = "".join(layout.header).strip()
+        return layout.recognised and layout.header_line == 1 and (name.islower() or name.lower() == "text")
     widths = [len(row.cells) for row in islice(_rows(text, layout.separator), HEADER_ROWS)]
-    return len(widths) > 1 and set(widths) == {len(layout.header)}
+    spaced_like_prose = f"{layout.separator} " in next(islice(text.lines(), layout.header_line - 1, None))
+    lined_up = len(widths) > 1 and set(widths) == {len(layout.header)}
+    if layout.recognised:
+        return not spaced_like_prose or (lined_up and are_names(layout.header))
+    return lined_up and are_names(layout.header) and not spaced_like_prose
 
 
 def _records(text: TextFile, layout: Layout, header: Header) -> Iterator[Record]:
@@ -91,6 +97,8 @@ def _rows(text: TextFile, separator: str) -> Iterator[_Row]:
     while True:
         try:
             for cells in csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=True):
+                if len(taken) > 1 and _swallows_rows(taken, separator, len(cells)):
+                    raise csv.Error("unclosed quote")
                 if any(cell.strip() for cell in cells):
                     yield _Row(taken[0][0], cells)
                 taken.clear()
@@ -99,6 +107,14 @@ def _rows(text: TextFile, separator: str) -> Iterator[_Row]:
             yield _broken_row(taken, separator, error)
             put_back.extendleft(reversed(taken[1:]))
             taken.clear()
+
+
+def _swallows_rows(lines: list[tuple[int, str]], separator: str, width: int) -> bool:
+    """Whether each line of a multi-line row is a row itself, as when one stray quote closes another."""
+    mark = re.escape(separator)
+    starts_with_id = re.compile(rf'[^\s"{mark}]+{mark}(?![\s"]|\d{{3}}\b)')
+    below = [line for _, line in lines[1:] if line.strip()]
+    return all(starts_with_id.match(line) and line.count(separator) >= width - 1 for line in below)
 
 
 def _broken_row(lines: list[tuple[int, str]], separator: str, error: csv.Error) -> _Row:

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from storykin.errors import InputError
 from storykin.reading.columns import filled
 from storykin.reading.decoding import TextFile
-from storykin.reading.delimited import find_layout, is_regular, read_delimited
+from storykin.reading.delimited import find_layout, is_table, read_delimited
 from storykin.reading.json_text import read_json
 from storykin.reading.tables import TOO_LONG, File, ReadOptions, Record, Table
 from storykin.stories import MAX_STORY_CHARACTERS, Story
@@ -21,7 +21,6 @@ FORMATS = "JSONL, JSON, CSV, TSV, Excel, ODS, Parquet, .txt or .md"
 _DOCUMENTS = (".pdf", ".docx", ".doc", ".odt", ".rtf", ".epub", ".pages", ".html", ".htm")
 _DOCUMENT_STARTS = (b"%PDF-", b"{\\rtf")
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{"\]])')
 _HEAD = 4096
 _MOST_BYTES_A_CHARACTER = 4
@@ -42,35 +41,27 @@ def read_table(file: File, options: ReadOptions) -> Table:
         from storykin.reading.workbooks import read_workbook
 
         return read_workbook(file, options)
+    # Excel saves tab-separated tables as .txt, and JSON Lines get that name too.
+    if suffix in _PROSE and not (suffix == ".txt" and (b"\t" in head or head.startswith(b'{"'))):
+        return _whole_story(file, options)
     return _read_text(file, suffix, options)
 
 
 def _read_text(file: File, suffix: str, options: ReadOptions) -> Table:
     text = TextFile(file, options.encoding)
-    start = text.read(_HEAD)
-    if len(_CONTROLS.findall(start)) > max(2, len(start) // 20):
-        raise InputError(
-            f"{file.name} holds binary data, not text. Give {FORMATS}, or name its encoding with --encoding."
-        )
-    if suffix in _JSON or (_JSON_START.match(start) and (suffix not in _PROSE or start.startswith('{"'))):
+    if suffix in _JSON or _JSON_START.match(text.read(_HEAD)):
         return read_json(text, options)
-    if suffix in _DELIMITED or suffix in _WORKBOOK:
-        return read_delimited(text, find_layout(text, options))
+    layout = find_layout(text, options)
     if suffix in _PROSE:
-        # Excel saves tab-separated tables as .txt.
-        if suffix == ".txt" and "\t" in start:
-            layout = find_layout(text, options)
-            if layout.recognised and layout.separator == "\t" and filled(layout.header) > 1:
-                return read_delimited(text, layout)
+        tabular = layout.separator == "\t" and layout.recognised and filled(layout.header) > 1
     else:
-        layout = find_layout(text, options)
-        if layout.recognised or options.text_column or is_regular(text, layout):
-            return read_delimited(text, layout)
-    return Table(file.name, [], [_whole_story(file, text)])
+        tabular = suffix in SUFFIXES or bool(options.text_column) or is_table(text, layout)
+    return read_delimited(text, layout) if tabular else _whole_story(file, options)
 
 
-def _whole_story(file: File, text: TextFile) -> Record:
+def _whole_story(file: File, options: ReadOptions) -> Table:
     if file.path.stat().st_size > MAX_STORY_CHARACTERS * _MOST_BYTES_A_CHARACTER:
-        return Record(file.name, problem=TOO_LONG)
+        return Table(file.name, [], [Record(file.name, problem=TOO_LONG)])
+    text = TextFile(file, options.encoding).read(MAX_STORY_CHARACTERS + 1)
     fields = {"title": PurePath(file.id).stem} if file.id else {}
-    return Record(file.name, Story(text.read(MAX_STORY_CHARACTERS + 1), file.id, fields))
+    return Table(file.name, [], [Record(file.name, Story(text, file.id, fields))])

@@ -34,7 +34,7 @@ class BadRowError(Exception):
 
 def story_maker(table: Table, options: ReadOptions) -> Callable[[Any], Story]:
     """Check the table's columns, and return what makes a story of each of its values."""
-    text = text_column(table, options)
+    text = _text_column(table, options)
     id_ = options.id_column or "id"
     if options.id_column and table.columns and not match_column(table.columns, id_):
         raise InputError(f"{table.name} has no column {id_!r} for --id-column. {listed(table.columns)}")
@@ -48,15 +48,21 @@ def story_maker(table: Table, options: ReadOptions) -> Callable[[Any], Story]:
     return make
 
 
-def text_column(table: Table, options: ReadOptions) -> str:
-    """The column that holds the stories: the chosen one, or the first of the usual names."""
-    for name in [options.text_column] if options.text_column else TEXT_COLUMNS:
-        if not table.columns:
-            return name
-        if column := match_column(table.columns, name):
-            return column
+def _text_column(table: Table, options: ReadOptions) -> str:
+    """The column that holds the stories: the chosen one, or text, or the only other usual name."""
+    first_choice = options.text_column or TEXT_COLUMNS[0]
+    if match_column(table.columns, first_choice) or not table.columns:
+        return first_choice
     if options.text_column:
         raise InputError(f"{table.name} has no column {options.text_column!r}. {listed(table.columns)}")
+    usual = [column for name in TEXT_COLUMNS if (column := match_column(table.columns, name))]
+    if len(usual) == 1:
+        return usual[0]
+    if usual:
+        raise InputError(
+            f"{table.name} could hold its stories in {' or '.join(map(repr, usual))}. "
+            "Choose one with --text-column."
+        )
     if are_triplet_columns(table.columns):
         raise InputError(
             f"{table.name} holds triplets, not stories. "
@@ -130,7 +136,6 @@ def _text(cell: Any, name: str) -> str:
         raise BadRowError(f"{name} is {shortened(str(text))} ({type(cell).__name__}), not a string")
     if not _VISIBLE.search(text):
         raise BadRowError(f"{name} is empty")
-    text = text.strip()
     if _PLACEHOLDER.fullmatch(text):
         raise BadRowError(f"{name} is only {text!r}, the mark of a missing value")
     return text

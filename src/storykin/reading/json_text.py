@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -57,7 +57,7 @@ def _invalid(error: Exception) -> str:
     return "not valid JSON (too deeply nested, or a number is too long)"
 
 
-def _document(text: TextFile, names: Collection[str]) -> Iterator[Record]:
+def _document(text: TextFile, names: frozenset[str]) -> Iterator[Record]:
     content = text.read()
     values, position = [], 0
     while start := _NEXT_VALUE.search(content, position):
@@ -74,9 +74,12 @@ def _document(text: TextFile, names: Collection[str]) -> Iterator[Record]:
         yield Record(f"{text.name} item {number}", item)
 
 
-def _unwrapped(name: str, document: dict[str, Any], names: Collection[str]) -> list[Any]:
+def _unwrapped(name: str, document: dict[str, Any], names: frozenset[str]) -> list[Any]:
     """The rows of a file that is one object: a wrapper round a list, a table by columns, or a single row."""
     texts = [value for key, value in document.items() if folded(key) in names]
+    # A wrapper may well have a summary. Any other text makes the object a row itself.
+    if any(isinstance(document[key], str) for key in document if folded(key) in names - {"summary"}):
+        return [document]
     lists = dict(_lists(document))
     found = [key for key, items in lists.items() if _holds_rows(items, names)]
     if not found and not texts:
@@ -105,5 +108,5 @@ def _lists(document: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]:
             yield key, value
 
 
-def _holds_rows(items: list[Any], names: Collection[str]) -> bool:
+def _holds_rows(items: list[Any], names: frozenset[str]) -> bool:
     return any(folded(key) in names for item in items if isinstance(item, dict) for key in item)

@@ -54,7 +54,7 @@ def _values(items: Any, noun: str) -> Iterator[Any]:
         columns = (column.to_pylist() for column in items.itercolumns())
         return _frame_rows(items.column_names, zip(*columns, strict=True))
     if hasattr(items, "to_pylist"):  # a pyarrow array
-        return iter(items.to_pylist())
+        return _values(items.to_pylist(), noun)
     if hasattr(items, "tolist"):  # numpy, or a pandas column
         return _values(items.tolist(), noun)
     try:

@@ -151,7 +151,7 @@ def read_triplets(
 
 
 def holds_triplets(source: PathLike, options: ReadOptions = DEFAULTS) -> bool:
-    """Whether the source's first table has the columns of triplets. Standard input can still be read after."""
+    """Whether the source's first table has triplets' columns. Standard input can still be read after."""
     for file in Source(source).files:
         try:
             if columns := read_table(file, options).columns:

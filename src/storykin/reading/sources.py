@@ -1,5 +1,6 @@
 """The files behind a source: one file, a folder of them, or standard input."""
 
+import atexit
 import os
 import re
 import shutil
@@ -84,15 +85,17 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
 
 
 @cache
-def _spool_folder() -> tempfile.TemporaryDirectory[str]:
+def _spool_folder() -> str:
     """A private folder that is removed when the process ends."""
-    return tempfile.TemporaryDirectory(prefix="storykin-")
+    folder = tempfile.mkdtemp(prefix="storykin-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 @cache
 def _spooled(pipe: Path | IO[Any]) -> Path:
     """A copy of a pipe, which can itself be read only once."""
-    with tempfile.NamedTemporaryFile(dir=_spool_folder().name, delete=False) as copy:
+    with tempfile.NamedTemporaryFile(dir=_spool_folder(), delete=False) as copy:
         if isinstance(pipe, Path):
             with pipe.open("rb") as stream:
                 shutil.copyfileobj(stream, copy)

@@ -2,27 +2,29 @@
 
 import datetime
 import math
+import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
 
 def clean_text(text: str) -> str:
-    """The text with plain line ends, and without the NULs and lone surrogates that other libraries refuse."""
+    """One spelling of accents, spaces and line ends, with no NUL or lone surrogate to crash a later stage."""
     if not text.isascii():
         try:
             text.encode()
         except UnicodeEncodeError:
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\0", " ")
 
 
 def json_safe(value: Any) -> Any:
-    """The value as JSON can hold it: dates as ISO text, every kind of missing value as None."""
+    """The value as JSON can hold it: text trimmed, dates as ISO text, every kind of missing value as None."""
     if isinstance(value, str):
-        return clean_text(str(value))
+        return clean_text(str(value)).strip()
     if value is None or isinstance(value, int):
         return value
     if isinstance(value, float | Decimal):
@@ -34,7 +36,7 @@ def json_safe(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [json_safe(item) for item in value]
     if isinstance(value, bytes):
-        return clean_text(value.decode(errors="backslashreplace"))
+        return json_safe(value.decode(errors="backslashreplace"))
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, datetime.date | datetime.time):
@@ -49,7 +51,7 @@ def as_text(value: Any) -> str | None:
     value = json_safe(value)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return None if value is None else str(value).strip() or None
+    return None if value is None else str(value) or None
 
 
 def is_blank(cell: Any) -> bool:

@@ -32,9 +32,10 @@ def _sheets(file: File, chosen: str | None) -> list[CalamineSheet]:
         # Given a stream, calamine goes by the content and not by the file's name.
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             if chosen is not None:
-                return [book.get_sheet_by_name(_sheet_name(file, book.sheet_names, str(chosen)))]
-            visible = (sheet for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible)
-            return [book.get_sheet_by_name(sheet.name) for sheet in visible]
+                names = [_sheet_name(file, book.sheet_names, str(chosen))]
+            else:
+                names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+            return [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except PasswordError:
         raise InputError(f"{file.name} is protected by a password. Save a copy without one.") from None
     except CalamineError as error:
