@@ -5,6 +5,8 @@ Put `pytest_plugins = ["tests.llm_server"]` in a test module, and take the `llm_
     llm_server.answer = lambda call: {"reasoning": "", "closer": "A"}   # or the name of a fault
     llm_server.script = ["rate_limit"]                                  # used up first, one a call
     llm = llm_server.llm()                                              # or --base-url llm_server.url()
+
+It holds no asserts, and may be imported before it is named as a plugin: PYTEST_DONT_REWRITE
 """
 
 import hashlib

@@ -10,10 +10,13 @@ from storykin.progress import log, tracked
 T = TypeVar("T")
 
 
-def run_calls(call: Callable[[T], None], items: Sequence[T], concurrency: int, description: str) -> None:
+def run_calls(
+    call: Callable[[T], None], items: Sequence[T], concurrency: int, description: str | None
+) -> None:
     """Call once for each item. After an error or Ctrl-C no call starts, and those under way finish.
 
     `call` must store what it gets: that way no reply depends on the main thread being there to take it.
+    Without a description there is no bar, for a caller that shows its own.
     """
     stopped = threading.Event()
 
@@ -29,7 +32,8 @@ def run_calls(call: Callable[[T], None], items: Sequence[T], concurrency: int, d
     with ThreadPoolExecutor(concurrency, thread_name_prefix="storykin-llm") as pool:
         try:
             futures = [pool.submit(guarded, item) for item in items]
-            for future in tracked(as_completed(futures), description, len(futures)):
+            finished = as_completed(futures)
+            for future in tracked(finished, description, len(futures)) if description else finished:
                 future.result()
         except KeyboardInterrupt:
             stopped.set()
