@@ -37,6 +37,7 @@ FORMS = {
     "empty rows": "\n,,\n" + CLEAN + " , ,\n\n",
     "title": "My tales, 2024\n\n" + CLEAN,
     "title that is a column name": "Summary,,\n" + CLEAN,
+    "fenced": f"```csv\n{CLEAN}```\n",
     "stray spaces": CLEAN.replace("510A,A fox lies.,Fox", " 510A ,A\xa0fox lies. , Fox "),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
 }

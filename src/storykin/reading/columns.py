@@ -68,6 +68,12 @@ def are_names(cells: Iterable[str]) -> bool:
     return all(len(cell.split()) <= 3 and not cell.endswith((".", "!", "?", '"')) for cell in cells)
 
 
+def may_be_title(row: Iterable[str]) -> bool:
+    """A lone cell such as "Summary" may head one column, or the whole table."""
+    cells = [folded(cell) for cell in row if not is_blank(cell)]
+    return len(cells) == 1 and cells != ["text"]
+
+
 def find_header(rows: Sequence[Sequence[Any]], names: Collection[str]) -> int | None:
     """The index of the row that names a text column, below any title rows.
 
@@ -81,9 +87,9 @@ def find_header(rows: Sequence[Sequence[Any]], names: Collection[str]) -> int | 
             and any(len(cell) <= _LONGEST_NAME and folded(cell) in names for cell in cells)
             and (found is None or are_names(cells))
         ):
-            if len(cells) > 1 or folded(cells[0]) == "text":
+            if not may_be_title(cells):
                 return index
-            found = index  # One cell may yet prove to be a title, such as "Summary".
+            found = index
         widest = max(widest, len(cells))
     return found
 

@@ -7,7 +7,15 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from storykin.reading.columns import HEADER_ROWS, Header, are_names, filled, find_header, header_names
+from storykin.reading.columns import (
+    HEADER_ROWS,
+    Header,
+    are_names,
+    filled,
+    find_header,
+    header_names,
+    may_be_title,
+)
 from storykin.reading.decoding import TextFile
 from storykin.reading.tables import TOO_LONG, ReadOptions, Record, Table
 from storykin.stories import MAX_STORY_CHARACTERS
@@ -51,10 +59,15 @@ def find_layout(text: TextFile, options: ReadOptions) -> Layout:
             layouts.append(Layout(separator, row.line, row.cells, index is not None))
     best = max(
         layouts,
-        key=lambda layout: (layout.recognised, filled(layout.header), len(layout.header)),
+        key=_plausibility,
         default=Layout(",", 0, [], False),
     )
     return best._replace(separator=_NO_SEPARATOR) if len(best.header) == 1 else best
+
+
+def _plausibility(layout: Layout) -> tuple[bool, bool, int, int]:
+    """The highest header wins, unless it may be a title: under a wrong separator, prose can pass for one."""
+    return layout.recognised, not may_be_title(layout.header), -layout.header_line, len(layout.header)
 
 
 def is_table(text: TextFile, layout: Layout) -> bool:
@@ -73,7 +86,7 @@ def is_table(text: TextFile, layout: Layout) -> bool:
 
 def _records(text: TextFile, layout: Layout, header: Header) -> Iterator[Record]:
     for line, cells, problem in _rows(text, layout.separator):
-        if line <= layout.header_line:
+        if line <= layout.header_line or cells == ["```"]:  # The end of a pasted Markdown block.
             continue
         if not problem and (len(cells) < header.named_width or filled(cells[header.width :])):
             problem = (
