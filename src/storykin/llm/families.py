@@ -39,7 +39,7 @@ class Family(BaseModel, frozen=True):
     """A base plot and its look-alikes. `source` is the `text_key` of the story that seeded it, if one did."""
 
     id: str
-    kind: str
+    kind: str = "family"
     source: str | None = None
     plots: list[Plot]
 
