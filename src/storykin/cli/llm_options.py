@@ -1,0 +1,73 @@
+"""The options of every command that can ask an LLM."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from storykin.llm import LLM
+
+
+def _option(name: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(name, help=help, metavar=metavar, rich_help_panel="LLM")
+
+
+LLMName = Annotated[str | None, _option("--llm", "openai:MODEL or gemini:MODEL.", "LLM")]
+BaseUrl = Annotated[
+    str | None, _option("--base-url", "Another server: http://localhost:8080/v1, say.", "URL")
+]
+
+
+@dataclass(frozen=True)
+class LLMOptions:
+    """Each field is an argument of `LLM`, whose default stands where the field is None."""
+
+    dry_run: Annotated[bool, _option("--dry-run", "Count calls and tokens. Send and write nothing.")] = False
+    max_calls: Annotated[int | None, _option("--max-calls", "Make at most this many calls.")] = None
+    concurrency: Annotated[int | None, _option("--concurrency", "Calls at a time.")] = None
+    timeout: Annotated[float | None, _option("--timeout", "Seconds to wait for one reply.")] = None
+    temperature: Annotated[float | None, _option("--temperature", "Sent only if given.")] = None
+    max_input_tokens: Annotated[int | None, _option("--max-input-tokens", "Send nothing longer.")] = None
+    max_output_tokens: Annotated[int | None, _option("--max-output-tokens", "The cap on a reply.")] = None
+    retry_failed: Annotated[bool, _option("--retry-failed", "Ask again where a reply held no answer.")] = (
+        False
+    )
+    batch_out: Annotated[
+        Path | None, _option("--batch-out", "Write the pending requests as an OpenAI Batch file.", "FILE")
+    ] = None
+    batch_in: Annotated[
+        list[Path] | None, _option("--batch-in", "Read a batch's results. May be repeated.", "FILE")
+    ] = None
+
+    def open(self, name: str, base_url: str | None) -> "LLM":
+        from storykin.llm import LLM
+
+        return LLM(name, base_url, **{key: value for key, value in asdict(self).items() if value is not None})
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each dataclass parameter as its fields, and hand the command the dataclass."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {one.name: one.annotation for one in parameters if is_dataclass(one.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        made = {
+            name: groups[name](**{key: values.pop(key) for key in keys}) for name, keys in members.items()
+        }
+        command(**values, **made)
+
+    flat = [
+        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for one in parameters
+        for member in (members[one.name].values() if one.name in groups else [one])
+    ]
+    run.__dict__["__signature__"] = inspect.Signature(flat)
+    run.__annotations__ = {one.name: one.annotation for one in flat}
+    return run
