@@ -24,6 +24,10 @@ class Story:
         value = self.fields.get(name)
         return value if isinstance(value, str) and value.strip() else None
 
+    def as_row(self) -> dict[str, Any]:
+        named = {} if self.id is None else {"id": self.id}
+        return joined_columns(named | {"text": self.text}, self.fields)
+
 
 @dataclass(frozen=True, slots=True)
 class Triplet:
@@ -38,6 +42,22 @@ class Triplet:
     @property
     def stories(self) -> tuple[Story, Story, Story]:
         return self.anchor, self.a, self.b
+
+    def as_row(self) -> dict[str, Any]:
+        """The triplet with the task's field names."""
+        texts = {"anchor_text": self.anchor.text, "text_a": self.a.text, "text_b": self.b.text}
+        label = {} if self.a_is_closer is None else {"text_a_is_closer": self.a_is_closer}
+        return joined_columns({**texts, **label}, self.fields)
+
+
+def joined_columns(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
+    """Our columns, then the user's. One of theirs that bears a name of ours becomes `original_NAME`."""
+    row = dict(ours)
+    for name, value in theirs.items():
+        while name in row:
+            name = f"original_{name}"
+        row[name] = value
+    return row
 
 
 def text_key(text: str) -> str:

@@ -1,26 +1,20 @@
 """The options of every command that can ask an LLM."""
 
-import inspect
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, is_dataclass
-from functools import wraps
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from storykin.cli.options import option
 
 if TYPE_CHECKING:
     from storykin.llm import LLM
 
 
 def _option(name: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(name, help=help, metavar=metavar, rich_help_panel="LLM")
+    return option(name, help, "LLM", metavar)
 
 
 LLMName = Annotated[str | None, _option("--llm", "openai:MODEL or gemini:MODEL.", "LLM")]
-BaseUrl = Annotated[
-    str | None, _option("--base-url", "Another server: http://localhost:8080/v1, say.", "URL")
-]
 
 
 @dataclass(frozen=True)
@@ -48,26 +42,3 @@ class LLMOptions:
         from storykin.llm import LLM
 
         return LLM(name, base_url, **{key: value for key, value in asdict(self).items() if value is not None})
-
-
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each dataclass parameter as its fields, and hand the command the dataclass."""
-    parameters = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {one.name: one.annotation for one in parameters if is_dataclass(one.annotation)}
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
-
-    @wraps(command)
-    def run(**values: Any) -> None:
-        made = {
-            name: groups[name](**{key: values.pop(key) for key in keys}) for name, keys in members.items()
-        }
-        command(**values, **made)
-
-    flat = [
-        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for one in parameters
-        for member in (members[one.name].values() if one.name in groups else [one])
-    ]
-    run.__dict__["__signature__"] = inspect.Signature(flat)
-    run.__annotations__ = {one.name: one.annotation for one in flat}
-    return run

@@ -1,9 +1,10 @@
 """An input that has been checked as a whole, and is then streamed as often as needed."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 from storykin.errors import InputError
 from storykin.progress import log, tracked
@@ -13,6 +14,9 @@ from storykin.reading.items import BadRowError, story_maker, triplet_maker
 from storykin.reading.sources import PathLike, Source, unreadable
 from storykin.reading.tables import DEFAULTS, File, ReadOptions, Table
 from storykin.stories import Story, Triplet
+
+if TYPE_CHECKING:
+    from storykin.reading.aspects import AspectTable
 
 T = TypeVar("T", Story, Triplet)
 
@@ -44,6 +48,7 @@ class Rows(Generic[T]):
         self._input = source
         self._options = options
         self._maker: Callable[[Table], Callable[[Any], T]] = maker
+        self._aspects: AspectTable | None = None
         self._length = 0
         self._stamp = self._current_stamp()
         self._check(noun)
@@ -62,8 +67,19 @@ class Rows(Generic[T]):
         self._require_unchanged()
         for number, outcome in enumerate(self._outcomes(), start=1):
             if not isinstance(outcome, Skipped):
-                yield number, outcome
+                yield number, self._described(outcome)
         self._require_unchanged()
+
+    def with_aspects(self, aspects: "AspectTable") -> Self:
+        """The same rows, each story with the aspects that the table holds for its text."""
+        rows = copy.copy(self)
+        rows._aspects = aspects
+        return rows
+
+    def _described(self, item: T) -> T:
+        if self._aspects is None:
+            return item
+        return self._aspects.attach(item) if isinstance(item, Story) else self._aspects.attach_triplet(item)
 
     def _check(self, noun: str) -> None:
         columns: dict[str, Any] = {}

@@ -1,0 +1,3 @@
+from storykin.cli import main
+
+main()

@@ -1,0 +1,58 @@
+"""The `storykin` command. Its modules import nothing heavy until a command runs."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from storykin.cli import embedding, writing
+from storykin.errors import StorykinError
+from storykin.progress import log
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+app.command()(embedding.embed)
+app.command()(writing.aspects)
+app.command()(writing.synth)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"storykin {version('storykin')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _storykin(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Find stories that are alike as stories: in theme, course of action and outcome."""
+
+
+def main() -> None:
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    # A polite kill unwinds as Ctrl-C does, so that half-written files are removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="storykin")
+    except StorykinError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(1)

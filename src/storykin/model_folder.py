@@ -1,0 +1,81 @@
+"""A model on disk: `recipe.json`, and `weights.safetensors` if anything was trained or fitted."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from storykin.arrays import Arrays, digest
+from storykin.encoders.hub import download, is_hub_id
+from storykin.errors import ModelError
+from storykin.files import staged
+from storykin.presets import PRESETS, preset_folder
+from storykin.recipe import FORMAT_VERSION, Recipe
+
+RECIPE_FILE, WEIGHTS_FILE = "recipe.json", "weights.safetensors"
+
+
+def find_model(name: str) -> Path:
+    """The folder of a preset, a saved model or a model on the hub."""
+    if name in PRESETS:
+        return preset_folder(name)
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        if not is_hub_id(name):
+            raise ModelError(f"'{name}' is not a model folder, a hub id or a preset ({', '.join(PRESETS)}).")
+        folder = download(name, None, _is_whole_download)
+    if not (folder / RECIPE_FILE).exists():
+        raise ModelError(
+            f"{name} is not a storykin model: it has no {RECIPE_FILE}. "
+            f"If it is an encoder, use --model plain --encoder {name}."
+        )
+    return folder
+
+
+def read_model(folder: Path) -> tuple[Recipe, Arrays]:
+    try:
+        fields = json.loads((folder / RECIPE_FILE).read_bytes())
+        if fields["format"] > FORMAT_VERSION:
+            raise ModelError(
+                f"The model in {folder} has format {fields['format']}, and this storykin reads up to "
+                f"{FORMAT_VERSION}. Upgrade storykin."
+            )
+        checksum = fields.pop("weights_checksum", None)
+        recipe = Recipe.model_validate(fields)
+        arrays = load_file(folder / WEIGHTS_FILE) if checksum or recipe.head else {}
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise ModelError(f"{folder / RECIPE_FILE} is not valid at '{place}': {first['msg']}.") from error
+    except (ValueError, KeyError, TypeError, FileNotFoundError, SafetensorError) as error:
+        raise ModelError(f"The model in {folder} is damaged ({error}). Restore it from a copy.") from error
+    if arrays and digest("", arrays) != checksum:
+        raise ModelError(
+            f"{folder / WEIGHTS_FILE} is damaged, or is another model's. Restore it from a copy."
+        )
+    if recipe.head and len(recipe.head.blocks) != len(arrays.get("head.bias", ())):
+        raise ModelError(
+            f"The blocks in {folder / RECIPE_FILE} are not those that its head was trained with."
+        )
+    return recipe, arrays
+
+
+def write_model(folder: Path, recipe: Recipe, arrays: Arrays) -> None:
+    with staged(folder) as stage:
+        stage.mkdir()
+        fields = recipe.model_dump(mode="json", exclude_none=True)
+        if arrays:
+            fields["weights_checksum"] = digest("", arrays)
+            contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+            (stage / WEIGHTS_FILE).write_bytes(save(contiguous))
+        (stage / RECIPE_FILE).write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
+
+
+def _is_whole_download(folder: Path) -> bool:
+    recipe = folder / RECIPE_FILE
+    if not recipe.exists():
+        return (folder / "config.json").exists()
+    return b"weights_checksum" not in recipe.read_bytes() or (folder / WEIGHTS_FILE).exists()

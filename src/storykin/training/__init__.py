@@ -1,0 +1,1 @@
+"""Fitting and training: calibrate, distill and finetune."""
