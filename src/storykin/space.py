@@ -1,12 +1,14 @@
 """The space: frozen steps on vectors. Each acts on one row and one block at a time."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from storykin.arrays import Vectors, unit
+from storykin.errors import InputError
 from storykin.recipe import Step
 
 
@@ -26,6 +28,29 @@ def weighted(vectors: Vectors, blocks: Mapping[str, slice], weights: Mapping[str
     """Scale unit blocks by the roots of their shares, so that a cosine is their weighted sum of cosines."""
     total = sum(weights.values())
     return np.hstack([vectors[:, block] * (weights[name] / total) ** 0.5 for name, block in blocks.items()])
+
+
+def parse_weights(text: str) -> dict[str, float]:
+    """Weights of blocks, written as `action=1,outcome=-1`."""
+    pairs = [part.partition("=") for part in text.split(",")]
+    try:
+        weights = {name.strip().lower(): float(number) for name, _, number in pairs}
+    except ValueError:
+        weights = {}
+    if len(weights) != len(pairs):
+        raise InputError(
+            f"Cannot read the weights {text!r}. Name each block once, as in action=1,outcome=-1."
+        )
+    return weights
+
+
+def check_weights(weights: Mapping[str, float], blocks: Collection[str], model: str) -> None:
+    if not blocks:
+        raise InputError(f"{model} has no aspect blocks to weigh. Use a model that has, such as small.")
+    if unknown := [name for name in weights if name not in blocks]:
+        raise InputError(f"{model} has no block {unknown[0]!r}. Its blocks are {', '.join(blocks)}.")
+    if not 0 < sum(map(abs, weights.values())) < math.inf:
+        raise InputError("Weights must be finite numbers, and not all zero.")
 
 
 def _moved(step: Step, fitted: NDArray[Any], vectors: Vectors) -> NDArray[Any]:

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from storykin.cli import embedding, writing
+from storykin.cli import comparing, embedding, evaluating, writing
 from storykin.errors import StorykinError
 from storykin.progress import log
 
@@ -17,6 +17,8 @@ app = typer.Typer(
 )
 
 app.command()(embedding.embed)
+app.command()(comparing.compare)
+app.command("eval")(evaluating.evaluate)
 app.command()(writing.aspects)
 app.command()(writing.synth)
 
