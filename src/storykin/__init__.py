@@ -7,12 +7,14 @@ from storykin.errors import StorykinError
 from storykin.stories import Story, Triplet
 
 if TYPE_CHECKING:
+    from storykin.library import Library
     from storykin.model import Comparison, Model, load
     from storykin.reading import read_stories, read_triplets
 
 # Imported on first use, so that `import storykin` costs nothing.
 _HOMES = {
     "Comparison": "model",
+    "Library": "library",
     "Model": "model",
     "load": "model",
     "read_stories": "reading",
@@ -21,6 +23,7 @@ _HOMES = {
 
 __all__ = [
     "Comparison",
+    "Library",
     "Model",
     "Story",
     "StorykinError",

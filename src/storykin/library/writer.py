@@ -1,0 +1,122 @@
+"""Changing a library: small commits to its table, then a new snapshot for its readers."""
+
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from storykin.arrays import Vectors
+from storykin.errors import ModelError
+from storykin.library.folder import Folder, Manifest
+from storykin.library.snapshot import write_snapshot
+from storykin.library.table import Entry, Record, Table
+from storykin.outputs import Embedder
+from storykin.stories import Story
+
+# A kill costs at most one commit's work.
+COMMIT_SECONDS = 3.0
+COMMIT_ROWS = 8192
+# In a long run, readers get a new snapshot every minute, or less often if that would slow the run.
+_PUBLISH_SECONDS = 60.0
+_PUBLISH_SHARE = 0.02
+
+
+class Writer:
+    """The caller holds the lock. Unless `live`, readers keep their snapshot and model until `publish`."""
+
+    def __init__(self, folder: Folder, manifest: Manifest, *, live: bool = True) -> None:
+        self._folder, self.manifest, self._live = folder, manifest, live
+        self.table = Table(folder.table(manifest.fingerprint))
+        self._publish_at = time.monotonic() + _PUBLISH_SECONDS
+        self._has_deleted = False
+
+    def store(self, records: Iterable[Record], stored_ids: Mapping[str, object]) -> None:
+        batch: list[Record] = []
+        commit_at = time.monotonic() + COMMIT_SECONDS
+        try:
+            for record in records:
+                batch.append(record)
+                if len(batch) >= COMMIT_ROWS or time.monotonic() >= commit_at:
+                    full, batch = batch, []
+                    self._commit(full, stored_ids)
+                    if self._live and time.monotonic() >= self._publish_at:
+                        self.publish()
+                    commit_at = time.monotonic() + COMMIT_SECONDS
+        finally:
+            # What was embedded before Ctrl-C or a failure is kept.
+            if batch:
+                self._commit(batch, stored_ids)
+
+    def delete(self, positions: Sequence[int]) -> None:
+        if positions:
+            self._fall_behind()
+            self.table.delete(positions)
+            self._has_deleted = True
+
+    def finish(self) -> None:
+        self.publish()
+        self.table.tidy(erase=self._has_deleted)
+
+    def publish(self) -> None:
+        """Show readers all that the table holds."""
+        started, name = time.monotonic(), secrets.token_hex(8)
+        self._folder.sweep(self._folder.read() or self.manifest)
+        has_rows = write_snapshot(self._folder.snapshot(name), self.table)
+        self.manifest = self.manifest.but(snapshot=name if has_rows else None, behind=False)
+        self._folder.write(self.manifest)
+        self._folder.sweep(self.manifest, other_models=not self._live)
+        now = time.monotonic()
+        self._publish_at = now + max(_PUBLISH_SECONDS, (now - started) / _PUBLISH_SHARE)
+
+    def _commit(self, records: Sequence[Record], stored_ids: Mapping[str, object]) -> None:
+        self._fall_behind()
+        self.table.write(records, all_new=not any(entry.id in stored_ids for entry, _, _ in records))
+
+    def _fall_behind(self) -> None:
+        if self._live and not self.manifest.behind:
+            self.manifest = self.manifest.but(behind=True)
+            self._folder.write(self.manifest)
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    """Some stories of an input, under their ids. They are streamed, but their number is known, for a bar."""
+
+    stories: Iterable[Story]
+    ids: Mapping[int, str]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[Story]:
+        return (
+            Story(story.text, self.ids[at], story.fields)
+            for at, story in enumerate(self.stories)
+            if at in self.ids
+        )
+
+
+def embedded(
+    stories: Iterable[Story], entries: Mapping[int, Entry], embedder: Embedder, width: int | None
+) -> Iterator[Record]:
+    """A record for each entry, whose key is its place among the stories. A repeated text is embedded once."""
+    sharing: dict[str, list[Entry]] = defaultdict(list)
+    firsts = {}
+    for at, entry in entries.items():
+        if not sharing[entry.vector_key]:
+            firsts[at] = entry.id
+        sharing[entry.vector_key].append(entry)
+    waiting: dict[str | None, list[Entry]] = {group[0].id: group for group in sharing.values()}
+    for story, given in embedder(_Chosen(stories, firsts)) if firsts else ():
+        vector: Vectors = np.asarray(given, dtype=np.float32)
+        width = width or vector.size
+        if vector.shape != (width,) or not abs(vector @ vector - 1) < 0.01 or story.id not in waiting:
+            raise ModelError(
+                f"The embedder must give each story back once, with a unit vector of {width} numbers."
+            )
+        yield from ((entry, story.text, vector) for entry in waiting.pop(story.id))
+    if waiting:
+        raise ModelError(f"The embedder left out {len(waiting):,} stories. Run again to add them.")
