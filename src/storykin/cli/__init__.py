@@ -8,7 +8,17 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from storykin.cli import comparing, embedding, evaluating, writing
+from storykin.cli import (
+    calibrating,
+    comparing,
+    distilling,
+    embedding,
+    evaluating,
+    library,
+    searching,
+    submitting,
+    writing,
+)
 from storykin.errors import StorykinError
 from storykin.progress import log
 
@@ -19,8 +29,19 @@ app = typer.Typer(
 app.command()(embedding.embed)
 app.command()(comparing.compare)
 app.command("eval")(evaluating.evaluate)
+app.command()(calibrating.calibrate)
+app.command()(submitting.submit)
+app.command()(library.index)
+app.command()(searching.search)
+app.command()(searching.duplicates)
+app.command("list")(library.list_stories)
+app.command()(library.info)
+app.command()(library.remove)
+app.command()(library.export)
+app.command()(library.reembed)
 app.command()(writing.aspects)
 app.command()(writing.synth)
+app.command()(distilling.distill)
 
 
 def _show_version(asked: bool) -> None:

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from storykin.arrays import Arrays, Vectors
 from storykin.encoders.adapter import merged
 from storykin.encoders.prefixes import own_prefix
+from storykin.encoders.windows import Windower
 from storykin.errors import ModelError
 
 _PLAIN_MODULES = {"Transformer", "Pooling", "Normalize"}
@@ -57,6 +59,9 @@ class BertCheckpoint:
             )
         except (SafetensorError, ValueError, KeyError) as error:
             raise ModelError(f"The encoder in {folder} is damaged ({error}). Fetch it again.") from error
+
+    def windower(self, depths: NDArray[np.uint8] | None) -> Windower:
+        return Windower(self.folder / "tokenizer.json", self.window, self.prefix, depths)
 
     def weight(self, name: str) -> Vectors:
         """One tensor, with the adapter's change. They are read one by one to keep memory low."""

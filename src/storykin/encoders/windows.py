@@ -43,6 +43,10 @@ class Windower:
         self._stops = [stop for stop in stops if stop is not None]
         self._depths = depths
 
+    @property
+    def vocabulary(self) -> dict[str, int]:
+        return dict(self._tokenizer.get_vocab())
+
     def windows(self, texts: Sequence[str]) -> list[list[Window]]:
         """Each text's windows, in order. There is always at least one."""
         return [self._windows_of(ids) for ids in self.token_ids(texts)]

@@ -1,23 +1,17 @@
 """Story families: a few related plots, each told once in each of a few settings."""
 
-import gzip
-import lzma
-import zlib
-from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, field_validator
 
-from storykin.errors import InputError
+from storykin.llm.records import read_records
 from storykin.stories import ASPECTS, Story, Triplet
 
 Role = Literal["base", "decoy", "flipped", "reordered"]
 
 # What a model must see through, or notice, to tell each role from the base.
 TRIPLET_KINDS = {"decoy": "setting", "flipped": "outcome", "reordered": "order"}
-
-_OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".xz": lzma.open}
 
 
 class Plot(BaseModel, frozen=True, str_strip_whitespace=True):
@@ -87,23 +81,4 @@ def labelled(anchor: Story, near: Story, far: Story, a_is_closer: bool, fields: 
 
 def read_families(path: str | Path) -> list[Family]:
     """Read a JSONL file of families: plain, `.gz` or `.xz`."""
-    path = Path(path)
-    try:
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig") as lines:
-            return [_parse(line, path, number) for number, line in enumerate(lines, start=1) if line.strip()]
-    except (OSError, EOFError, UnicodeDecodeError, lzma.LZMAError, zlib.error) as error:
-        raise InputError(
-            f"Cannot read {path} ({error}). Give a file from `storykin synth --families`."
-        ) from error
-
-
-def _parse(line: str, path: Path, number: int) -> Family:
-    try:
-        return Family.model_validate_json(line)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"])) or "the line"
-        raise InputError(
-            f"{path}, line {number}, is not a family ({where}: {fault['msg']}). "
-            "Give a file from `storykin synth --families`."
-        ) from error
+    return read_records(Path(path), Family, "storykin synth --families")

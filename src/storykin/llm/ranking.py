@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from pathlib import Path
+from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from storykin.errors import InputError
 from storykin.llm.client import LLM
 from storykin.llm.messages import Answer, Failure, Request, prompt
+from storykin.llm.records import read_records
 from storykin.reading import as_stories
 from storykin.stories import Story, text_key
 
@@ -19,6 +22,19 @@ class Ranking(BaseModel, frozen=True):
 
     stories: list[str]
     closest: list[list[int]]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        places = set(range(len(self.stories)))
+        sizes = {len(set(row) & (places - {at})) for at, row in enumerate(self.closest)}
+        if len(self.closest) != len(places) or len(sizes | set(map(len, self.closest))) != 1 or 0 in sizes:
+            raise ValueError("each story needs the same number of closest others")
+        return self
+
+
+def read_rankings(path: str | Path) -> list[Ranking]:
+    """Read a JSONL file of rankings: plain, `.gz` or `.xz`."""
+    return read_records(Path(path), Ranking, "storykin synth --kind rankings")
 
 
 class Neighbours(Answer):

@@ -1,0 +1,72 @@
+"""A training recipe, as a TOML file gives it."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+
+from storykin.errors import InputError
+from storykin.recipe import EncoderSpec, Head, Settings
+
+_SHIPPED = Path(__file__).parent / "recipes"
+
+
+class Losses(Settings):
+    """The weight of each loss. `losses.py` defines them."""
+
+    targets: float = 1.0
+    look_alikes: float = 0.3
+    retellings: float = 0.1
+    rankings: float = 0.3
+
+
+class Batch(Settings):
+    """What one step reads."""
+
+    stories: int = Field(default=16, gt=0)
+    families: int = Field(default=2, ge=0)
+    rankings: int = Field(default=1, ge=0)
+
+
+class Plan(Settings):
+    name: str
+    encoder: EncoderSpec
+    head: Head
+    width: int = Field(default=128, gt=1)
+    # Leave articles and most punctuation unread.
+    skip_fillers: bool = False
+
+    # Without a teacher, these encode the written aspects.
+    target_encoders: tuple[str, ...] = ()
+    # With a teacher, this many excerpts and abridgements of the stories are added for it to label.
+    variations: int = Field(default=0, ge=0)
+
+    ridge: float = Field(default=0.3, gt=0)
+    steps: int = Field(default=0, ge=0)
+    batch: Batch = Batch()
+    losses: Losses = Losses()
+    # How many of the top layers are tuned, and the rank of their change. No rank tunes every weight.
+    tuned_layers: int = Field(default=0, ge=0)
+    rank: int | None = Field(default=None, gt=0)
+    learning_rate: float = Field(default=1e-4, gt=0)
+    head_learning_rate: float = Field(default=3e-4, gt=0)
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+    name_swaps: float = Field(default=0.5, ge=0, le=1)
+    seed: int = Field(default=0, ge=0)
+
+
+def read_plan(name: str) -> Plan:
+    """A shipped recipe by its name, or a TOML file."""
+    shipped = {path.stem: path for path in _SHIPPED.glob("*.toml")}
+    path = shipped.get(name, Path(name))
+    if not path.is_file():
+        raise InputError(f"'{name}' is not a file or a training recipe ({', '.join(sorted(shipped))}).")
+    try:
+        return Plan.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(
+            f"{path} is not valid at '{'.'.join(map(str, first['loc']))}': {first['msg']}."
+        ) from error
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML: {error}.") from error

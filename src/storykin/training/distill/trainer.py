@@ -1,0 +1,149 @@
+"""One training run: targets, the ridge head, then gradient steps."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from storykin.arrays import digest
+from storykin.encoders import Hardware
+from storykin.encoders.checkpoint import BertCheckpoint
+from storykin.encoders.hub import encoder_folder, pinned
+from storykin.encoders.network import Packed, StoryNetwork
+from storykin.encoders.torch_encoder import pooled
+from storykin.encoders.windows import Windower
+from storykin.errors import InputError, StorykinError
+from storykin.model import Model
+from storykin.progress import log, tracked
+from storykin.recipe import Recipe
+from storykin.training.distill.augment import variations
+from storykin.training.distill.batches import Examples, Sampler
+from storykin.training.distill.corpus import Corpus
+from storykin.training.distill.losses import total_loss
+from storykin.training.distill.plan import Plan
+from storykin.training.distill.ridge import blank_head, fit_ridge, plain_pools
+from storykin.training.distill.student import saved_arrays, unfreeze
+from storykin.training.distill.targets import aspect_targets, check_targets, teacher_targets
+from storykin.training.distill.words import personal_names, token_depths
+from storykin.training.distill.workspace import Workspace
+
+_WARM_UP_SHARE = 0.08
+_CHECKPOINT_SECONDS = 120.0
+
+
+def train(plan: Plan, corpus: Corpus, teacher: Model | None, hardware: Hardware, folder: Path) -> Model:
+    check_targets(plan, corpus.stories, teacher)
+    device = torch.device(hardware.chosen_device())
+    spec = pinned(plan.encoder)
+    checkpoint = BertCheckpoint.open(encoder_folder(spec), spec.id, {})
+    if checkpoint is None or checkpoint.layers < plan.head.layers:
+        raise InputError(
+            f"The recipe needs a BERT encoder of {plan.head.layers} layers or more: {spec.id} is not."
+        )
+    names = personal_names(story.text for story in corpus.stories)
+    depths = token_depths(checkpoint.windower(None).vocabulary, names, skip_fillers=plan.skip_fillers)
+    windower = checkpoint.windower(depths)
+    torch.manual_seed(plan.seed)
+    network = StoryNetwork(checkpoint, plan.head, blank_head(plan, checkpoint.width)).to(device)
+    assert network.head is not None
+
+    workspace = Workspace(
+        folder, digest(repr((plan, spec, corpus, teacher and teacher.fingerprint)), {}), device
+    )
+    given = len(corpus.stories)
+    if teacher:
+        corpus.stories += variations(corpus.stories, plan.variations, plan.seed)
+
+    def prepare() -> dict[str, Tensor]:
+        log.info("Reading %s stories for their targets.", f"{len(corpus.stories):,}")
+        pools = _pools(network, windower, [story.text for story in corpus.stories[:given]])
+        if teacher:
+            targets = teacher_targets(teacher, corpus.stories)
+        else:
+            targets = aspect_targets(plan, corpus.stories, pools[:, 0].cpu().numpy(), hardware)
+        return {"pools": pools, "targets": torch.from_numpy(targets).to(device)}
+
+    prepared = workspace.once("targets", prepare)
+    fit_ridge(network.head, prepared["pools"], prepared["targets"][:given], plan.ridge)
+    if plan.steps:
+        _descend(plan, network, Sampler(plan, corpus, names, windower), prepared["targets"], workspace)
+    recipe = Recipe(name=plan.name, encoder=spec, head=plan.head)
+    return Model(recipe, saved_arrays(network, checkpoint, plan, depths), hardware=hardware)
+
+
+def _half_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
+
+
+@torch.no_grad()
+def _pools(network: StoryNetwork, windower: Windower, texts: list[str]) -> Tensor:
+    device = network.words.device
+    with _half_precision(device):
+        sums, mass = pooled(partial(plain_pools, network), windower, texts, device)
+    return sums / mass
+
+
+def _descend(
+    plan: Plan, network: StoryNetwork, sampler: Sampler, targets: Tensor, workspace: Workspace
+) -> None:
+    groups = unfreeze(network, plan)
+    peak_rates = [group["lr"] for group in groups]
+    parameters = [parameter for group in groups for parameter in group["params"]]
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
+    first = _restore(workspace, parameters, optimiser)
+    saved_at = time.monotonic()
+    with ThreadPoolExecutor(1) as reader:
+        upcoming = reader.submit(sampler.examples, first)
+        for step in tracked(range(first, plan.steps), "Training", plan.steps - first):
+            examples, upcoming = upcoming.result(), reader.submit(sampler.examples, step + 1)
+            share = min((step + 1) / (_WARM_UP_SHARE * plan.steps), 1 - step / plan.steps)
+            for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
+                group["lr"] = peak * share
+            torch.manual_seed(plan.seed * plan.steps + step)
+            loss = total_loss(plan, _vectors(network, examples), targets[examples.rows], examples)
+            optimiser.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+            optimiser.step()
+            if (step + 1) % max(1, plan.steps // 5) == 0 or step + 1 == plan.steps:
+                if not loss.isfinite():
+                    raise StorykinError("Training diverged. Lower the recipe's learning rates.")
+                log.info("Step %d of %d: loss %.3f.", step + 1, plan.steps, loss.item())
+            if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+                _save(workspace, parameters, optimiser)
+                saved_at = time.monotonic()
+
+
+def _vectors(network: StoryNetwork, examples: Examples) -> Tensor:
+    device = network.words.device
+    windows = [window for story in examples.windows for window in story]
+    owners = [owner for owner, story in enumerate(examples.windows) for _ in story]
+    with _half_precision(device):
+        return network.vectors(*network(Packed.of(windows, owners, device), len(examples.windows)))
+
+
+def _save(workspace: Workspace, parameters: list[Tensor], optimiser: torch.optim.Optimizer) -> None:
+    tensors = {
+        f"{number}.{name}": value
+        for number, parameter in enumerate(parameters)
+        for name, value in {"value": parameter, **optimiser.state[parameter]}.items()
+    }
+    workspace.write("checkpoint", tensors)
+
+
+@torch.no_grad()
+def _restore(workspace: Workspace, parameters: list[Tensor], optimiser: torch.optim.Optimizer) -> int:
+    """Load the last checkpoint, if there is one, and return the number of steps that it had taken."""
+    if (saved := workspace.read("checkpoint")) is None:
+        return 0
+    for number, parameter in enumerate(parameters):
+        parameter.copy_(saved[f"{number}.value"])
+        optimiser.state[parameter] = {
+            name: saved[f"{number}.{name}"] for name in ("step", "exp_avg", "exp_avg_sq")
+        }
+    steps = int(saved["0.step"])
+    log.info("Going on from step %d.", steps)
+    return steps
