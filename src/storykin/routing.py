@@ -89,7 +89,7 @@ class Router:
 
 def comparison_fields(comparison: Comparison) -> dict[str, Any]:
     """A comparison as the columns that `storykin compare` writes."""
-    fields = {
+    fields: dict[str, Any] = {
         "text_a_is_closer": comparison.text_a_is_closer,
         "margin": comparison.margin,
         "decided_by": comparison.decided_by,
@@ -104,7 +104,7 @@ def comparison_fields(comparison: Comparison) -> dict[str, Any]:
 
 
 def _with_verdict(comparison: Comparison, verdict: Verdict) -> RoutedComparison:
-    fields = vars(comparison) | {"verdict": verdict}
+    fields: dict[str, Any] = vars(comparison) | {"verdict": verdict}
     if verdict.a_is_closer is not None:
         fields |= {"text_a_is_closer": verdict.a_is_closer, "decided_by": "judge"}
     elif comparison.decided_by != "tie":

@@ -1,15 +1,18 @@
 """The space: frozen steps on vectors. Each acts on one row and one block at a time."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from storykin.arrays import Vectors, unit
-from storykin.errors import InputError
+from storykin.errors import InputError, ModelError
 from storykin.recipe import Step
+
+# What is left of a unit vector below this length is rounding error, with no direction of its own.
+_VANISHED = 1e-5
 
 
 def apply_step(step: Step, fitted: NDArray[Any], vectors: Vectors, blocks: Sequence[slice]) -> Vectors:
@@ -17,7 +20,13 @@ def apply_step(step: Step, fitted: NDArray[Any], vectors: Vectors, blocks: Seque
 
     `fitted` is [d] for `centre` and `diagonal`, and [k, d], orthonormal within each block, for the others.
     """
-    return np.hstack([unit(_moved(step, fitted[..., block], vectors[:, block])) for block in blocks])
+    moved = [_moved(step, fitted[..., block], vectors[:, block]) for block in blocks]
+    if any((np.linalg.norm(part, axis=1) < _VANISHED).any() for part in moved):
+        raise ModelError(
+            f"The model's {step.kind} step leaves nothing of a story's vector. "
+            "Calibrate it on more stories, and more varied ones."
+        )
+    return np.hstack([unit(part) for part in moved])
 
 
 def unit_blocks(vectors: Vectors, blocks: Sequence[slice]) -> Vectors:
@@ -44,13 +53,20 @@ def parse_weights(text: str) -> dict[str, float]:
     return weights
 
 
-def check_weights(weights: Mapping[str, float], blocks: Collection[str], model: str) -> None:
-    if not blocks:
-        raise InputError(f"{model} has no aspect blocks to weigh. Use a model that has, such as small.")
-    if unknown := [name for name in weights if name not in blocks]:
-        raise InputError(f"{model} has no block {unknown[0]!r}. Its blocks are {', '.join(blocks)}.")
-    if not 0 < sum(map(abs, weights.values())) < math.inf:
-        raise InputError("Weights must be finite numbers, and not all zero.")
+def chosen_shares(weights: Mapping[str, float], shares: Mapping[str, float], model: str) -> dict[str, float]:
+    """Each block's signed share of a score, given the user's weights and the model's own shares.
+
+    Blocks that are not named count for nothing, unless every named weight is zero, which switches those off.
+    """
+    if not shares:
+        raise InputError(f"{model} has no separate aspects to weigh. Leave out the weights.")
+    if unknown := [name for name in weights if name not in shares]:
+        raise InputError(f"{unknown[0]!r} is not an aspect of {model}. Weigh {', '.join(shares)}.")
+    if not any(weights.values()):
+        weights = {name: share for name, share in shares.items() if name not in weights}
+    if not 0 < (total := sum(map(abs, weights.values()))) < math.inf:
+        raise InputError("Weights must be finite numbers, and leave at least one aspect switched on.")
+    return {name: weights.get(name, 0) / total for name in shares}
 
 
 def _moved(step: Step, fitted: NDArray[Any], vectors: Vectors) -> NDArray[Any]:

@@ -62,7 +62,7 @@ System = Model | Jaccard | GivenVectors
 def check_usable(system: System, stories: Sequence[Story], weights: Mapping[str, float] | None) -> None:
     """Raise, before anything is embedded, whatever would stop this system from scoring these stories."""
     if weights:
-        space.check_weights(weights, system.blocks if isinstance(system, Model) else {}, system.name)
+        space.chosen_shares(weights, system.block_weights if isinstance(system, Model) else {}, system.name)
     if isinstance(system, Model):
         system.check_fitted()
         check_aspects(system.recipe.views, stories)
@@ -81,8 +81,7 @@ def similarity_of(
     vectors = system.embed(stories)
     if not weights:
         return Cosines(vectors)
-    sizes = {name: abs(weights.get(name, 0)) for name in system.blocks}
-    signs = np.ones(vectors.shape[1], dtype=np.float32)
-    for name, weight in weights.items():
-        signs[system.blocks[name]] = np.sign(weight)
+    shares = space.chosen_shares(weights, system.block_weights, system.name)
+    sizes = {name: abs(share) for name, share in shares.items()}
+    signs = np.repeat(np.sign(list(shares.values())), vectors.shape[1] // len(shares)).astype(np.float32)
     return Cosines(space.weighted(space.unit_blocks(vectors, system.spans), system.blocks, sizes), signs)

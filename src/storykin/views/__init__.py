@@ -5,15 +5,20 @@ from collections.abc import Iterable
 from storykin.errors import InputError
 from storykin.recipe import View
 from storykin.stories import ASPECTS, Story
+from storykin.views.selections import ending, head_body_tail
+from storykin.views.verbs import verb_sequence
 
+_RULES = {"verbs": verb_sequence, "ending": ending, "head-body-tail": head_body_tail}
 _NAMED_IN_A_MESSAGE = 5
 
 
 def view_text(view: View, story: Story) -> str:
-    if view.select not in ASPECTS:
+    """The view's text. It is never empty: where a rule selects nothing, it is the whole story."""
+    if view.select == "story":
         return story.text
     check_aspects([view], [story])
-    return story.aspect(view.select) or story.text
+    selected = story.aspect(view.select) if view.select in ASPECTS else _RULES[view.select](story.text)
+    return selected or story.text
 
 
 def check_aspects(views: Iterable[View], stories: Iterable[Story]) -> None:
