@@ -5,7 +5,10 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal, TypeAlias
+
+from storykin.reading.columns import folded
 
 ColumnType: TypeAlias = Literal["number", "boolean", "text"]
 
@@ -31,6 +34,12 @@ def cell_text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value or None
     return str(value) if type(value) is int else json.dumps(value, ensure_ascii=False)
+
+
+def title_in(fields: Mapping[str, Any]) -> str | None:
+    """A story's `title`, or failing that a column such as `tale_title`."""
+    titles = (value for name, value in fields.items() if folded(name).endswith("_title"))
+    return next(filter(None, map(cell_text, chain([fields.get("title")], titles))), None)
 
 
 def cell_number(text: str | None) -> float | None:

@@ -79,7 +79,8 @@ class Folder:
         if self.path.is_file():
             raise LibraryError(f"{self.path} is a file, and a library is a folder. Choose another name.")
         names = {path.name for path in self.path.glob("[!.]*")}
-        if _MANIFEST not in names and (self.tables.name in names or (names and _LOCK not in names)):
+        # A first run that stops before it has a manifest leaves only these.
+        if _MANIFEST not in names and names not in (set(), {_LOCK}, {_LOCK, "models"}):
             raise LibraryError(
                 f"{self.path} holds other files, and is not a library. Choose a new or empty folder."
             )
@@ -109,6 +110,13 @@ class Folder:
         stale = [path for kept in kinds for path in kept.parent.glob("*") if path != kept]
         for path in [*stale, *self.path.glob(f".{_MANIFEST}.*.partial")]:
             shutil.rmtree(path, ignore_errors=True)
+
+
+def stored_model(library: Path) -> Path | None:
+    """The folder of a library's own copy of its model, if it has one yet."""
+    folder = Folder(library.expanduser())
+    manifest = folder.read()
+    return folder.model(manifest.fingerprint) if manifest else None
 
 
 def flush_to_disk(path: Path) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from storykin.errors import InputError
-from storykin.library.columns import cell_text
+from storykin.library.columns import cell_text, title_in
 from storykin.library.snapshot import Snapshot, named
 from storykin.library.table import Entry
 from storykin.library.wording import Wording
@@ -144,12 +144,12 @@ class Identities:
         same_file = 2 * len(old) <= sum(entry.source in self.own_sources for entry in self._entries)
         by_title = defaultdict(list)
         for entry in old:
-            by_title[_title(json.loads(entry.fields))].append(entry)
+            by_title[title_in(json.loads(entry.fields))].append(entry)
         by_wording = same_file and len(old) * len(new) <= _PAIRS_COMPARED
         wordings = {entry.id: self._stored_wording(entry) for entry in old} if by_wording else {}
         pairs = []
         for at, wording in self._wordings(new):
-            namesakes = by_title.get(title, []) if (title := _title(new[at].fields)) else []
+            namesakes = by_title.get(title, []) if (title := title_in(new[at].fields)) else []
             titled = {entry.id for entry in namesakes}
             for entry in old if by_wording else namesakes[: _PAIRS_COMPARED // len(new)]:
                 overlap = wording.overlap(wordings.get(entry.id) or self._stored_wording(entry))
@@ -201,9 +201,5 @@ def _adds_nothing(row: Incoming, entry: Entry) -> bool:
     return all(cell_text(stored.get(name)) == cell_text(value) for name, value in row.fields.items())
 
 
-def _title(fields: Mapping[str, Any]) -> str | None:
-    return cell_text(fields.get("title"))
-
-
 def _same_title(row: Incoming, entry: Entry) -> bool:
-    return (title := _title(row.fields)) is not None and title == _title(json.loads(entry.fields))
+    return (title := title_in(row.fields)) is not None and title == title_in(json.loads(entry.fields))

@@ -11,14 +11,17 @@ import numpy as np
 from storykin.arrays import Vectors
 from storykin.errors import InputError
 from storykin.library.columns import Column
+from storykin.library.duplicates import DEFAULT_THRESHOLD, Duplicate, find_duplicates
+from storykin.library.export import export_stories
 from storykin.library.filters import Where, matching
-from storykin.library.planning import Changes, make_plan, source_of, vector_key
+from storykin.library.folder import FORMAT_VERSION
+from storykin.library.planning import Changes, make_plan, reembedded, source_of
 from storykin.library.search import Hit, Query, check_threshold, find_hits, reranked, weight_scale
 from storykin.library.store import Store
 from storykin.library.writer import embedded
 from storykin.model import Model, load
 from storykin.outputs import Embedder
-from storykin.reading import Rows, as_stories, read_stories
+from storykin.reading import AspectTable, Rows, as_stories, read_stories
 from storykin.stories import Story
 
 if TYPE_CHECKING:
@@ -75,7 +78,7 @@ class Library:
         return np.array(snapshot.vectors[snapshot.rows_of([id])[0]])
 
     def count(self, where: Where = None) -> int:
-        return int(matching(self._store.filled().snapshot, where).sum())
+        return int(matching(self._store.view().snapshot, where).sum())
 
     def stories(self, where: Where = None) -> Iterator[Story]:
         """The stories, in the order in which they were first added."""
@@ -125,6 +128,36 @@ class Library:
         hits = find_hits(snapshot, model, query, allowed, k, threshold)
         return hits if judge is None else reranked(hits, query.story, judge)
 
+    def duplicates(self, threshold: float | None = None, *, where: Where = None) -> list[list[Duplicate]]:
+        """Groups of stories with nearly the same plot, the closest first. Each begins with its lead."""
+        threshold = DEFAULT_THRESHOLD if threshold is None else threshold
+        check_threshold(threshold)
+        snapshot = self._store.filled().snapshot
+        return find_duplicates(snapshot, np.flatnonzero(matching(snapshot, where)), threshold)
+
+    def export(
+        self, path: str | os.PathLike[str] | None, *, where: Where = None, vectors: bool = False
+    ) -> int:
+        """Write stories to .jsonl, .csv or .parquet (which always has vectors), or None for stdout."""
+        snapshot = self._store.filled().snapshot
+        rows = np.flatnonzero(matching(snapshot, where))
+        export_stories(None if path is None else Path(path), snapshot, rows, vectors=vectors)
+        return len(rows)
+
+    def info(self) -> dict[str, Any]:
+        """The library's size, its columns, and the model and settings to cite."""
+        snapshot, model, _ = self._store.filled()
+        return {
+            "stories": len(snapshot),
+            "format": FORMAT_VERSION,
+            "model": model.name,
+            "fingerprint": model.fingerprint,
+            "encoder": model.recipe.encoder.id,
+            "dimensions": snapshot.vectors.shape[1],
+            "weights": model.block_weights,
+            "columns": {column.name: column.type for column in snapshot.columns.values()},
+        }
+
     def add(
         self,
         stories: Iterable[Any] | os.PathLike[str],
@@ -159,7 +192,7 @@ class Library:
             plan = make_plan(
                 snapshot, model, stories, source or "", prune=prune, replace=replace, id_prefix=id_prefix
             )
-            reused = ((entry, snapshot.story(row).text, snapshot.vectors[row]) for entry, row in plan.reused)
+            reused = (snapshot.record(entry, row) for entry, row in plan.reused)
             width = snapshot.vectors.shape[1] or model.spans[-1].stop
             fresh = embedded(stories, plan.to_embed, embedder or model.embed_each, width)
             writer.store(chain(reused, fresh), dict.fromkeys(snapshot.ids))
@@ -178,23 +211,32 @@ class Library:
             writer.delete([entry.position for row, entry in enumerate(snapshot.entries()) if row in rows])
         return len(rows)
 
-    def reembed(self, model: Model | str | os.PathLike[str], *, embedder: Embedder | None = None) -> int:
+    def reembed(
+        self,
+        model: Model | str | os.PathLike[str],
+        *,
+        embedder: Embedder | None = None,
+        aspects: AspectTable | None = None,
+    ) -> int:
         """Move to another model, and say how many texts it embedded. The old vectors serve until the end."""
         new = _loaded(model)
         with self._store.changing_model(new) as (writer, (snapshot, _, _)):
             if writer is None:
                 return 0
-            everything = range(len(snapshot))
+
+            def stories() -> Iterator[Story]:
+                stored = snapshot.stories(range(len(snapshot)))
+                return stored if aspects is None else map(aspects.attach, stored)
+
             wanted = [
-                entry._replace(vector_key=vector_key(new, story))
-                for entry, story in zip(snapshot.entries(), snapshot.stories(everything), strict=True)
+                reembedded(entry, new, story)
+                for entry, story in zip(snapshot.entries(), stories(), strict=True)
             ]
             # An interrupted run left these, and the library may have changed since.
             done = set(writer.table.entries())
             writer.delete([entry.position for entry in done.difference(wanted)])
             to_embed = {row: entry for row, entry in enumerate(wanted) if entry not in done}
-            stories = snapshot.stories(everything)
-            writer.store(embedded(stories, to_embed, embedder or new.embed_each, new.spans[-1].stop), {})
+            writer.store(embedded(stories(), to_embed, embedder or new.embed_each, new.spans[-1].stop), {})
         return len({entry.vector_key for entry in to_embed.values()})
 
 

@@ -58,6 +58,11 @@ def vector_key(model: Model, story: Story) -> str:
     return hashlib.sha256("\0".join([story.text, *aspects]).encode()).hexdigest()[:32]
 
 
+def reembedded(entry: Entry, model: Model, story: Story) -> Entry:
+    """The entry of a stored story under another model. The story may have gained aspects."""
+    return entry._replace(vector_key=vector_key(model, story), fields=_json(story.fields))
+
+
 def source_of(rows: Rows[Story]) -> str:
     """Another sheet or text column of one file is another source. A pipe is none."""
     if rows.source is None or not (rows.source.is_file() or rows.source.is_dir()):

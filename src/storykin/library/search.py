@@ -9,7 +9,7 @@ import numpy as np
 
 from storykin.arrays import Vectors, unit
 from storykin.errors import InputError
-from storykin.library.columns import cell_text
+from storykin.library.columns import title_in
 from storykin.library.filters import Mask
 from storykin.library.snapshot import Snapshot
 from storykin.library.wording import Wording
@@ -45,7 +45,7 @@ class Hit:
 
 
 def title_of(story: Story) -> str | None:
-    return cell_text(story.fields.get("title"))
+    return title_in(story.fields)
 
 
 def aspect_scores(model: Model, a: Vectors, b: Vectors) -> dict[str, float]:
@@ -82,6 +82,18 @@ def weight_scale(model: Model, weights: Mapping[str, float] | None) -> Vectors:
     for name, weight in weights.items():
         scale[model.blocks[name]] = weight / total / shares[name]
     return scale
+
+
+def parse_weights(text: str) -> dict[str, float]:
+    """Weights written as `action=1,outcome=-1`."""
+    pairs = [part.partition("=") for part in text.split(",")]
+    try:
+        weights = {name.strip().lower(): float(number) for name, _, number in pairs}
+    except ValueError:
+        weights = {}
+    if len(weights) != len(pairs):
+        raise InputError(f"Cannot read the weights {text!r}. Name each once, as in action=1,outcome=-1.")
+    return weights
 
 
 def check_threshold(threshold: float) -> None:

@@ -18,7 +18,7 @@ from storykin.errors import InputError
 from storykin.files import staged
 from storykin.library.columns import Column, cell_number, cell_text, describe_columns
 from storykin.library.folder import flush_to_disk
-from storykin.library.table import ENTRY_SCHEMA, Entry, Table, entries_of
+from storykin.library.table import ENTRY_SCHEMA, Entry, Record, Table, entries_of
 from storykin.outputs import write_npy
 from storykin.reading.values import as_text, shortened
 from storykin.stories import Story
@@ -60,6 +60,10 @@ class Snapshot:
 
     def story(self, row: int) -> Story:
         return Story(self._texts[row].as_py(), self._ids[row].as_py(), json.loads(self._fields[row].as_py()))
+
+    def record(self, entry: Entry, row: int) -> Record:
+        """An entry with a row's text and vector."""
+        return entry, self._texts[row].as_py(), self.vectors[row]
 
     def stories(self, rows: RowNumbers) -> Iterator[Story]:
         return (self.story(int(row)) for row in rows)

@@ -1,5 +1,6 @@
 """The way in to a library's folder: a consistent view for each reader, and a turn for each writer."""
 
+import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -55,7 +56,7 @@ class Store:
         """The view, for work that needs stories."""
         view = self.view()
         if not len(view.snapshot):
-            what = "has no stories" if self.folder.read() else "does not exist"
+            what = "has no stories yet" if self.folder.read() else "does not exist"
             raise LibraryError(
                 f"The library {self.folder.path} {what}. Add some with `storykin index FILE --library DIR`."
             )
@@ -65,9 +66,11 @@ class Store:
     def writing(self) -> Iterator[tuple[Writer, View]]:
         with self.folder.locked():
             view = self._own_view()
-            manifest = self.folder.read() if view.version else None
-            # Until it holds a story, a library is bound to no model.
-            writer = Writer(self.folder, manifest or self._keep(view.model))
+            if not view.version:
+                # Until it holds a story, a library is bound to no model.
+                shutil.rmtree(self.folder.tables, ignore_errors=True)
+                self.folder.write(self._keep(view.model))
+            writer = Writer(self.folder, self._manifest())
             yield writer, view
             if writer.manifest.behind:
                 writer.finish()
@@ -89,8 +92,8 @@ class Store:
     def _own_view(self) -> View:
         """The view of the holder of the lock, which must lack nothing that the table has."""
         manifest = self.folder.read()
-        if manifest and (manifest.behind or not self._is_readable(manifest)):
-            manifest = self._republished(manifest)
+        if manifest:
+            manifest = self._settled(manifest)
         with self._opening:
             return self._open(manifest)
 
@@ -102,7 +105,7 @@ class Store:
         if self._view is None or self._view.version != manifest.snapshot:
             self._check_model(manifest)
             if self._model is None or self._model.fingerprint != manifest.fingerprint:
-                hardware = self._model and self._model.hardware
+                hardware = self._model.hardware if self._model else None
                 self._model = Model(*read_model(self.folder.model(manifest.fingerprint)), hardware=hardware)
             self._view = View(
                 Snapshot.open(self.folder.snapshot(manifest.snapshot)), self._model, manifest.snapshot
@@ -132,8 +135,7 @@ class Store:
         """Publish what an interrupted writer saved. While a writer is at work, its last snapshot serves."""
         try:
             with suppress(Timeout), self.folder.locked(wait=False):
-                if (manifest := self.folder.read()) and manifest.behind:
-                    self._republished(manifest)
+                self._settled(self._manifest())
         except (OSError, LibraryError) as error:
             self._can_catch_up = False
             log.warning("The changes of an interrupted run cannot be shown yet (%s).", error)
@@ -145,8 +147,7 @@ class Store:
         if manifest is None or self._is_readable(manifest):
             raise error
         with suppress(Timeout), self.folder.locked(wait=False):
-            log.warning("The snapshot in %s is damaged. Making it again from the table.", self.folder.path)
-            return self._republished(self.folder.read() or manifest)
+            return self._settled(self._manifest())
         raise LibraryError(f"The library {self.folder.path} is being repaired. Try again shortly.") from error
 
     def _is_readable(self, manifest: Manifest) -> bool:
@@ -157,7 +158,23 @@ class Store:
         except (OSError, ValueError, EOFError):
             return False
 
-    def _republished(self, manifest: Manifest) -> Manifest:
-        writer = Writer(self.folder, manifest)
-        writer.publish()
+    def _settled(self, manifest: Manifest) -> Manifest:
+        """Bring the table and the snapshot into agreement. Either can be made again from the other."""
+        writer, readable = Writer(self.folder, manifest), self._is_readable(manifest)
+        if manifest.snapshot and not writer.table.is_sound():
+            if not readable:
+                raise LibraryError(
+                    f"The library {self.folder.path} is damaged. Restore it from a copy, or index anew."
+                )
+            log.warning("The table in %s is damaged. Making it again from the snapshot.", self.folder.path)
+            writer.restore(Snapshot.open(self.folder.snapshot(manifest.snapshot)))
+        if not readable:
+            log.warning("The snapshot in %s is damaged. Making it again from the table.", self.folder.path)
+        if manifest.behind or not readable:
+            writer.publish()
         return writer.manifest
+
+    def _manifest(self) -> Manifest:
+        if (manifest := self.folder.read()) is None:
+            raise LibraryError(f"The library {self.folder.path} was removed while it was in use.")
+        return manifest

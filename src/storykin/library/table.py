@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -59,9 +60,12 @@ class Table:
     @cached_property
     def _table(self) -> Any:
         """None until the first commit."""
-        if not any(self._path.glob("_versions/*.manifest")):
-            return None
-        return self._database.open_table(self._path.stem)
+        return self._database.open_table(self._path.stem) if self.is_sound() else None
+
+    def is_sound(self) -> bool:
+        """Lance does not flush its commits to disk, so a power cut can leave an empty manifest."""
+        sizes = [path.stat().st_size for path in self._path.glob("_versions/*.manifest")]
+        return bool(sizes) and all(sizes)
 
     def write(self, records: Sequence[Record], *, all_new: bool) -> None:
         entries, texts, vectors = zip(*records, strict=True)
@@ -73,7 +77,8 @@ class Table:
         )
         with self._explained():
             if self._table is None:
-                self._table = self._database.create_table(self._path.stem, data, mode="overwrite")
+                shutil.rmtree(self._path, ignore_errors=True)
+                self._table = self._database.create_table(self._path.stem, data)
             elif all_new:
                 self._table.add(data)
             else:

@@ -1,6 +1,7 @@
 """Changing a library: small commits to its table, then a new snapshot for its readers."""
 
 import secrets
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 from storykin.arrays import Vectors
 from storykin.errors import ModelError
 from storykin.library.folder import Folder, Manifest
-from storykin.library.snapshot import write_snapshot
+from storykin.library.snapshot import Snapshot, write_snapshot
 from storykin.library.table import Entry, Record, Table
 from storykin.outputs import Embedder
 from storykin.stories import Story
@@ -19,8 +20,8 @@ from storykin.stories import Story
 # A kill costs at most one commit's work.
 COMMIT_SECONDS = 3.0
 COMMIT_ROWS = 8192
-# In a long run, readers get a new snapshot every minute, or less often if that would slow the run.
-_PUBLISH_SECONDS = 60.0
+# In a long run, readers get a new snapshot this often, or less often if that would slow the run.
+_PUBLISH_SECONDS = 15.0
 _PUBLISH_SHARE = 0.02
 
 
@@ -60,6 +61,18 @@ class Writer:
         self.publish()
         self.table.tidy(erase=self._has_deleted)
 
+    def restore(self, snapshot: Snapshot) -> None:
+        """Make the table again. It is made under another name, so that half of it never passes for all."""
+        target = self._folder.table(self.manifest.fingerprint)
+        spare = self._folder.table("restoring")
+        shutil.rmtree(spare, ignore_errors=True)
+        table, entries = Table(spare), snapshot.entries()
+        for start in range(0, len(entries), COMMIT_ROWS):
+            rows = range(start, min(start + COMMIT_ROWS, len(entries)))
+            table.write([snapshot.record(entries[row], row) for row in rows], all_new=True)
+        shutil.rmtree(target, ignore_errors=True)
+        spare.rename(target)
+
     def publish(self) -> None:
         """Show readers all that the table holds."""
         started, name = time.monotonic(), secrets.token_hex(8)
@@ -67,7 +80,7 @@ class Writer:
         has_rows = write_snapshot(self._folder.snapshot(name), self.table)
         self.manifest = self.manifest.but(snapshot=name if has_rows else None, behind=False)
         self._folder.write(self.manifest)
-        self._folder.sweep(self.manifest, other_models=not self._live)
+        self._folder.sweep(self.manifest, other_models=self._has_deleted or not self._live)
         now = time.monotonic()
         self._publish_at = now + max(_PUBLISH_SECONDS, (now - started) / _PUBLISH_SHARE)
 
