@@ -14,6 +14,7 @@ from storykin.cli import (
     distilling,
     embedding,
     evaluating,
+    exploring,
     library,
     searching,
     submitting,
@@ -33,7 +34,10 @@ app.command()(calibrating.calibrate)
 app.command()(submitting.submit)
 app.command()(library.index)
 app.command()(searching.search)
+app.command()(exploring.explain)
 app.command()(searching.duplicates)
+app.command("map")(exploring.map_stories)
+app.command()(exploring.serve)
 app.command("list")(library.list_stories)
 app.command()(library.info)
 app.command()(library.remove)

@@ -12,9 +12,11 @@ from storykin.arrays import Vectors
 from storykin.errors import InputError
 from storykin.library.columns import Column
 from storykin.library.duplicates import DEFAULT_THRESHOLD, Duplicate, find_duplicates
+from storykin.library.explain import Explanation, explain
 from storykin.library.export import export_stories
 from storykin.library.filters import Where, matching
 from storykin.library.folder import FORMAT_VERSION
+from storykin.library.map import Map, draw_map
 from storykin.library.planning import Changes, make_plan, reembedded, source_of
 from storykin.library.search import Hit, Query, check_threshold, find_hits, reranked, weight_scale
 from storykin.library.store import Store
@@ -134,6 +136,16 @@ class Library:
         check_threshold(threshold)
         snapshot = self._store.filled().snapshot
         return find_duplicates(snapshot, np.flatnonzero(matching(snapshot, where)), threshold)
+
+    def explain(self, a: str | Story, b: str | Story) -> Explanation:
+        """Why two stories match. Each is a text, or a stored story from `get`."""
+        snapshot, model, _ = self._store.filled()
+        return explain(a, b, model, stored=snapshot)
+
+    def map(self, *, where: Where = None, color: str | None = None, title: str | None = None) -> Map:
+        """Lay the stories out on a plane. `save` writes the result as one HTML file."""
+        view = self._store.filled()
+        return draw_map(view, matching(view.snapshot, where), title or self.path.name, color)
 
     def export(
         self, path: str | os.PathLike[str] | None, *, where: Where = None, vectors: bool = False
