@@ -71,7 +71,8 @@ def _verbs(text: str) -> Iterator[str]:
     before = "."
     for token in _TOKEN.findall(text):
         word = token.lower()
-        is_name = token != word and before not in ".!?:"
+        # A capital marks a name, such as Alfred, unless a plain verb or a gerund opens a sentence.
+        is_name = token != word and not (before in ".!?:" and (word in _VERBS or word.endswith("ing")))
         if word.isalpha() and not is_name and _is_verb(word, before):
             yield word
         if word not in _ADVERBS and not (

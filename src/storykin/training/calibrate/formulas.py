@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
-from scipy.optimize import minimize
 
 from storykin.arrays import Vectors, unit
 
@@ -17,6 +16,7 @@ Positions = NDArray[np.intp]
 
 # A dimension that NNLS zeroes keeps this much of the largest weight, so that no vector can vanish.
 _LEAST_WEIGHT = 1e-6
+_TOLERANCE, _MOST_STEPS = 1e-4, 20_000
 
 
 def signed_margins(vectors: Vectors, triplets: Positions) -> Margins:
@@ -60,14 +60,18 @@ def diagonal(vectors: Vectors, triplets: Positions, alpha: float) -> Vectors:
 def ridge_nnls(features: NDArray[Any], alpha: float) -> NDArray[np.float64]:
     """The w >= 0 that minimises |Fw - 1|² + alpha |w|².
 
-    The ridge makes this well conditioned, so a bounded descent gets there far sooner than an active set.
+    The ridge makes this well conditioned, so Nesterov's projected descent gets there far sooner than an
+    active set, which nested cross-validation could not afford.
     """
-
-    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        errors = features @ weights - 1
-        return errors @ errors + alpha * weights @ weights, 2 * (errors @ features + alpha * weights)
-
-    start = np.zeros(features.shape[1])
-    bounds = [(0, None)] * len(start)
-    options = {"ftol": 1e-12, "gtol": 1e-7}
-    return np.asarray(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)
+    gram = features @ features.T if len(features) < features.shape[1] else features.T @ features
+    curvature = np.linalg.norm(gram) + alpha
+    root = (curvature / alpha) ** 0.5
+    weights = ahead = np.zeros(features.shape[1])
+    for _ in range(_MOST_STEPS):
+        # Not BLAS, whose threads stall on products this small when the machine is busy.
+        errors = np.einsum("nd,d->n", features, ahead) - 1
+        moved = np.maximum(ahead - (np.einsum("n,nd->d", errors, features) + alpha * ahead) / curvature, 0)
+        if np.abs(moved - ahead).max() * root**2 <= _TOLERANCE * moved.max():
+            return moved
+        weights, ahead = moved, moved + (root - 1) / (root + 1) * (moved - weights)
+    return weights
