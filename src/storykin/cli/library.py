@@ -40,12 +40,14 @@ def index(
     reading: InputOptions,
 ) -> None:
     """Add stories to a library, or bring them up to date. Only new texts are embedded."""
+    from storykin.library.folder import RESUMING
+
     opened = open_library(library, model, loading, filled=False)
     rows = loading.described(reading.stories(stories))
     try:
         changes = opened.add(rows, prune=prune, replace=replace, id_prefix=id_prefix)
     except KeyboardInterrupt:
-        log.warning("Stopped. Run the same command again to go on from the last stories saved.")
+        log.warning("Stopped. %s", RESUMING)
         raise
     log.info("%s. Stories in %s: %s.", changes, library, f"{len(opened):,}")
 

@@ -60,7 +60,7 @@ class ResultOptions:
     ] = None
 
     def check(self, library: "Library", *inputs: str | Path | None) -> None:
-        check_outputs([self.output], inputs, ".csv", ".json")
+        check_outputs([self.output], [*inputs, *library.path.glob("*.json")], ".csv", ".json")
         suffix = self.output.suffix.lower() if self.output else None
         if (self.as_json or suffix == ".json") and (self.as_csv or suffix == ".csv"):
             raise InputError("Choose either JSON or CSV.")

@@ -1,5 +1,6 @@
 """A library's folder: its manifest, its lock, and where each part lies. No part names a path outside it."""
 
+import errno
 import json
 import os
 import shutil
@@ -16,6 +17,8 @@ from storykin.progress import log
 from storykin.recipe import Settings
 
 FORMAT_VERSION = 1
+
+RESUMING = "Run again to go on from the last stories saved."
 
 _MANIFEST, _LOCK = "library.json", "write.lock"
 # A lock held for less than this is not worth a notice.
@@ -99,6 +102,12 @@ class Folder:
             lock.acquire()
         try:
             yield
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+                raise
+            raise LibraryError(
+                f"Cannot write to {self.path}: {error.strerror}. Free some space. {RESUMING}"
+            ) from error
         finally:
             lock.release()
 

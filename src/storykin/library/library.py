@@ -192,6 +192,8 @@ class Library:
             stories = read_stories(stories)
         if isinstance(stories, Rows):
             source = source or source_of(stories)
+            if stories.source and self.path.resolve().is_relative_to(stories.source.resolve()):
+                raise InputError(f"The library would be read as part of {stories.source}. Keep it elsewhere.")
             if prune and stories.skipped:
                 raise InputError(
                     "--prune would remove the stories of the skipped rows. Fix those rows first."

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from storykin.arrays import Vectors
-from storykin.library.folder import LibraryError
+from storykin.library.folder import RESUMING, LibraryError
 
 _BATCH_ROWS = 4096
 # Compaction rewrites files, so it waits until there are this many small ones, or old versions.
@@ -127,7 +127,7 @@ class Table:
             cause = found[0] if found else str(error).partition("\n")[0][:200]
             raise LibraryError(
                 f"Cannot use the table in {self._path.parent}: {cause}. A library needs free space on a disk "
-                "with hard links (not exFAT). Run again to go on from the last stories saved."
+                f"with hard links (not exFAT). {RESUMING}"
             ) from error
 
 
