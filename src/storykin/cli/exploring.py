@@ -1,6 +1,7 @@
 """The commands for looking closer: `explain`, `map` and `serve`."""
 
 import json
+import re
 import shutil
 import sys
 import textwrap
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 _PASSAGE_SHOWN = 400
 _NUMBER_WIDTH = 5
+# One word is no story, so a mistyped id is never explained as if it were one.
+_LIKE_AN_ID = re.compile(r"[\w:#/-]+", re.ASCII)
 
 
 @with_option_groups
@@ -55,13 +58,12 @@ def explain(
     if len(stories) + len(file) + len(id) != 2:
         raise InputError("Give two stories, each as its text in quotes, --id ID or --file FILE.")
     opened = None if library is None else open_library(library, model, loading)
-    # One word is no story, so it is meant as an id.
-    if opened is None and (id or any(text.isalnum() and text.isascii() for text in stories)):
+    if opened is None and (id or any(map(_LIKE_AN_ID.fullmatch, stories))):
         raise InputError("An id needs its library. Add --library DIR, or give the story's text in quotes.")
     a, b = [
         *(
             opened.get(text)
-            if opened and (text in opened or (text.isalnum() and text.isascii()))
+            if opened and (text in opened or _LIKE_AN_ID.fullmatch(text))
             else _query(text, None, None, loading)
             for text in stories
         ),

@@ -13,6 +13,7 @@ import numpy as np
 
 from storykin.library.columns import Column, cell_text
 from storykin.library.map.projection import Points
+from storykin.library.search import title_of
 from storykin.stories import Story
 
 ASSETS = files(__package__) / "assets"
@@ -37,6 +38,7 @@ def render(
         "x": points[:, 0].tolist(),
         "y": points[:, 1].tolist(),
         "ids": [story.id for story in stories],
+        "titles": [_cut(title_of(story) or "", cell_room) for story in stories],
         "texts": [_cut(text, text_room) for text in texts],
         "abridged": [row for row, text in enumerate(texts) if len(text) > text_room],
         "columns": [

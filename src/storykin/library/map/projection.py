@@ -42,7 +42,7 @@ def project(vectors: Vectors, landmarks: int = LANDMARKS) -> Points:
         for rows, guides, distances in nearest(vectors, others, chosen, _GUIDES):
             points[rows] = _beside(anchors[guides], distances, np.ptp(anchors) / len(anchors) ** 0.5)
     points -= (points.max(axis=0) + points.min(axis=0)) / 2
-    return np.asarray((points / max(np.abs(points).max(), 1e-6)).round(5))
+    return np.asarray((points / max(np.abs(points).max(), 1e-6)).round(6))
 
 
 def sample(count: int, most: int) -> NDArray[np.intp]:

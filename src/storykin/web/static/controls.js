@@ -19,6 +19,7 @@ export function addSliders(shares, onchange) {
   let weights = usual;
   const sliders = aspects.map((aspect) => {
     const input = element("input", { type: "range", min: -1, max: 1, step: 0.05 });
+    input.setAttribute("list", "zero");
     input.oninput = () => choose({ ...weights, [aspect]: input.valueAsNumber });
     const value = element("span", { ariaHidden: true });
     byId("sliders").append(gauge("label", aspect, input, value));

@@ -2,9 +2,7 @@
 
 import { element } from "./dom.js";
 
-const NAMES = new Map([["story", "Whole story"]]);
-
-export const aspectName = (aspect) => NAMES.get(aspect) ?? aspect[0].toUpperCase() + aspect.slice(1);
+const aspectName = (aspect) => aspect[0].toUpperCase() + aspect.slice(1);
 
 export const figure = (score) => (Math.round(score * 100) / 100).toFixed(2).replace("-", "−");
 

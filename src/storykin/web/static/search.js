@@ -47,7 +47,7 @@ export function startSearch(library) {
 export function findKin(story) {
   stored = story;
   box.value = unwrapped(story.text);
-  byId("query-note").textContent = `of ${opening(story.title ?? story.id, 36)}`;
+  byId("query-note").textContent = opening(story.title ?? story.id, 32);
   scrollTo(0, 0);
   byId("results-heading").focus();
   search();
@@ -84,7 +84,7 @@ function card(story, query) {
     target.textContent = whole ? "Show less" : "Read it all";
   }
   const cells = Object.entries(story.fields)
-    .filter(([name, value]) => name !== "title" && value !== null)
+    .filter(([, value]) => value !== null && value !== story.title)
     .map(([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)]);
   const actions = element(
     "div",

@@ -43,10 +43,10 @@ function gradient(counts) {
 
 // The column that best sorts the stories into kinds: well filled, with neither one value nor one for each.
 function likeliestColumn(columns) {
-  const sorts = ({ name, type, cells }) => {
+  const sorts = ({ type, cells }) => {
     const filled = cells.filter(Boolean);
     const kinds = new Set(filled).size;
-    return name !== "title" && type !== "number" && kinds > 1 && kinds <= filled.length / 2 && filled.length > cells.length / 2;
+    return type !== "number" && kinds > 1 && kinds <= filled.length / 2 && filled.length > cells.length / 2;
   };
   return columns.find(sorts);
 }

@@ -10,8 +10,7 @@ const data = await new Response(new Blob([packed]).stream().pipeThrough(new Deco
 
 const plot = byId("plot");
 const everyRow = [...data.ids.keys()];
-const titles = data.columns.find(({ name }) => name === "title")?.cells;
-const titleOf = (row) => titles?.[row] || opening(data.texts[row], 60);
+const titleOf = (row) => data.titles[row] || opening(data.texts[row], 60);
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[‘’]/g, "'").toLowerCase();
 const findable = everyRow.map((row) => folded(`${titleOf(row)}\n${data.ids[row]}`));
 const themed = (name) => getComputedStyle(document.body).getPropertyValue(name).trim();
@@ -20,10 +19,10 @@ const size = Math.max(3, Math.min(14, 130 / Math.sqrt(everyRow.length)));
 
 const state = { column: null, colours: null, only: new Set(), found: null, chosen: null };
 
-const hidden = () => ({ visible: false, range: [-1.1, 1.1] });
+const wholeAxis = () => ({ visible: false, range: [-1.1, 1.1] });
 const layout = {
-  xaxis: hidden(),
-  yaxis: { ...hidden(), scaleanchor: "x" },
+  xaxis: wholeAxis(),
+  yaxis: { ...wholeAxis(), scaleanchor: "x" },
   margin: { l: 0, r: 0, t: 0, b: 0 },
   paper_bgcolor: "rgba(0,0,0,0)",
   plot_bgcolor: "rgba(0,0,0,0)",
@@ -75,7 +74,7 @@ function storyLink(row) {
 function read(row) {
   const distances = everyRow.map((other) => Math.hypot(data.x[other] - data.x[row], data.y[other] - data.y[row]));
   const nearby = everyRow.filter((other) => other !== row).sort((a, b) => distances[a] - distances[b]);
-  const cells = data.columns.filter(({ name }) => name !== "title").map(({ name, cells }) => [name, cells[row]]);
+  const cells = data.columns.map(({ name, cells }) => [name, cells[row]]).filter(([, cell]) => cell !== titleOf(row));
   const parts = [
     element("h2", { dir: "auto" }, titleOf(row)),
     facts([["id", data.ids[row]], ...cells]),
@@ -139,8 +138,8 @@ function colourBy(column) {
 
 function showTip({ points: [{ customdata: row }], event }) {
   const [tip, box] = [byId("tip"), plot.getBoundingClientRect()];
-  const value = state.column?.name === "title" ? "" : state.column?.cells[row];
-  tip.textContent = opening(titleOf(row), 120) + (value ? `\n${opening(value, 60)}` : "");
+  const lines = new Set([titleOf(row), state.column?.cells[row]].filter(Boolean));
+  tip.textContent = [...lines].map((line) => opening(line, 100)).join("\n");
   tip.hidden = false;
   tip.style.left = "0";
   tip.style.left = `${Math.min(event.clientX - box.left + 14, box.width - tip.offsetWidth - 4)}px`;
@@ -172,6 +171,7 @@ byId("find").onkeydown = (event) => {
 const chosenPoint = () => [data.x[state.chosen], data.y[state.chosen]];
 byId("zoom-in").onclick = () => look(0.5, chosenPoint());
 byId("zoom-out").onclick = () => look(2);
-byId("zoom-all").onclick = () => Plotly.relayout(plot, { "xaxis.range": hidden().range, "yaxis.range": hidden().range });
+byId("zoom-all").onclick = () =>
+  Plotly.relayout(plot, { "xaxis.range": wholeAxis().range, "yaxis.range": wholeAxis().range });
 matchMedia("(prefers-color-scheme: dark)").onchange = draw;
 document.body.dataset.ready = "";
