@@ -53,7 +53,7 @@ def test_a_fit_to_noise_looks_good_only_where_it_was_fitted_and_is_seldom_kept()
         model = planted_model(table(noise(100, seed)), routing=Routing(threshold=0.1))
         result = calibrate(model, TRIPLETS, k=1, alpha=0.01)
         scaled = result.figures()["ablation"][-2]
-        assert scaled["fitted"] > 0.85 > 0.7 > scaled["cross_validated"]
+        assert scaled["fitted"] > scaled["cross_validated"] + 0.2
         untouched += (result.model.fingerprint, result.model.recipe.routing.threshold) == (
             model.fingerprint,
             0.1,

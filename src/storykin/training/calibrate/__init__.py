@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,9 @@ def calibrate(
             views, plain = _candidate_views(model, search_instructions)
             base = base.refitted(base.recipe.but(views=(plain,)), base.arrays)
             stages = (WeighViews(views), *stages)
+        # The slow part comes first, so that each progress bar stands alone.
+        for view in chain(base.recipe.views, *views):
+            encoded.view(view)
         result, margins = _ablation(base, stages, examples, encoded, keep_all)
         result = replace(result, instructions=_instruction_table(views, encoded, examples))
     fitted = _finished(result.model, model)

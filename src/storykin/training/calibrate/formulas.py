@@ -72,6 +72,6 @@ def ridge_nnls(features: NDArray[Any], alpha: float) -> NDArray[np.float64]:
         errors = np.einsum("nd,d->n", features, ahead) - 1
         moved = np.maximum(ahead - (np.einsum("n,nd->d", errors, features) + alpha * ahead) / curvature, 0)
         if np.abs(moved - ahead).max() * root**2 <= _TOLERANCE * moved.max():
-            return moved
+            return np.asarray(moved)
         weights, ahead = moved, moved + (root - 1) / (root + 1) * (moved - weights)
     return weights
