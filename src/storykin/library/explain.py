@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from storykin.arrays import Vectors
 from storykin.library.alignment import correspondences, passage_spans
 from storykin.library.search import aspect_scores, tidy_score, title_of
@@ -66,8 +68,8 @@ def explain(
 
 def _vector(story: Story, model: Model, stored: Snapshot | None) -> Vectors:
     if stored and (row := stored.find(story.id)) is not None and stored.story(row) == story:
-        return stored.vectors[row].ravel()
-    return model.embed([story]).ravel()
+        return np.array(stored.vectors[row])
+    return np.array(model.embed([story])[0])
 
 
 def _telling(story: Story) -> Telling:
