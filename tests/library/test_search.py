@@ -3,9 +3,9 @@ import pytest
 
 from storykin import Library
 from storykin.errors import InputError
-from storykin.library.search import parse_weights
 from storykin.library.wording import word_overlap
 from storykin.llm import Judge
+from storykin.space import parse_weights
 from tests.library.fakes import BLOCKS, fake_model, tale
 
 QUERY = "greed steals gold and dies"
@@ -72,8 +72,8 @@ def test_search_agrees_with_plain_cosines_under_any_weights_and_filter(library, 
     ("arguments", "message"),
     [
         ({"weights": {"plot": 1}}, "Weigh theme, action, outcome, story"),
-        ({"weights": {"theme": float("nan")}}, "must be a number"),
-        ({"weights": dict.fromkeys(BLOCKS, 0)}, "Every weight is zero"),
+        ({"weights": {"theme": float("nan")}}, "finite numbers"),
+        ({"weights": dict.fromkeys(BLOCKS, 0)}, "at least one aspect"),
         ({"k": 0}, "1 or more"),
         ({"threshold": 90}, "from -1 to 1"),
         ({"id": "copy"}, "either"),

@@ -41,7 +41,7 @@ def search(
 ) -> None:
     """Find the stories in a library that are most like one."""
     from storykin.library.export import hit_rows
-    from storykin.library.search import parse_weights
+    from storykin.space import parse_weights
 
     if sum(given is not None for given in (text, id, file)) != 1:
         raise InputError("Give one story to look for: its text in quotes, --id ID or --file FILE.")

@@ -1,6 +1,5 @@
 """Exact search: one product of the query with every stored vector."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -15,6 +14,7 @@ from storykin.library.snapshot import Snapshot
 from storykin.library.wording import Wording
 from storykin.model import Model
 from storykin.progress import log
+from storykin.space import chosen_shares
 from storykin.stories import Story
 
 if TYPE_CHECKING:
@@ -59,41 +59,13 @@ def tidy_score(score: Any) -> float:
 
 
 def weight_scale(model: Model, weights: Mapping[str, float] | None) -> Vectors:
-    """What to multiply a query by, so that its product with a stored vector weighs the blocks as asked.
-
-    Blocks that are not named count for nothing, unless every named weight is zero, which switches those off.
-    """
+    """What to multiply a query by, so that its product with a stored vector weighs the blocks as asked."""
     if not weights:
         return np.ones(1, np.float32)
-    shares = model.block_weights
-    if not shares:
-        raise InputError(f"The model {model.name} has no separate aspects to weigh. Leave out the weights.")
-    for name, weight in weights.items():
-        if name not in shares:
-            raise InputError(f"{name!r} is not an aspect of this model. Weigh {', '.join(shares)}.")
-        if not isinstance(weight, int | float | np.number) or not math.isfinite(weight):
-            raise InputError(f"The weight of {name} must be a number, not {weight!r}.")
-    if not any(weights.values()):
-        weights = {name: share for name, share in shares.items() if name not in weights}
-    if not weights:
-        raise InputError("Every weight is zero. Give at least one aspect another weight.")
-    total = sum(map(abs, weights.values()))
-    scale = np.zeros(model.spans[-1].stop, np.float32)
-    for name, weight in weights.items():
-        scale[model.blocks[name]] = weight / total / shares[name]
+    own, scale = model.block_weights, np.zeros(model.spans[-1].stop or 0, np.float32)
+    for name, share in chosen_shares(weights, own, model.name).items():
+        scale[model.blocks[name]] = share / own[name]
     return scale
-
-
-def parse_weights(text: str) -> dict[str, float]:
-    """Weights written as `action=1,outcome=-1`."""
-    pairs = [part.partition("=") for part in text.split(",")]
-    try:
-        weights = {name.strip().lower(): float(number) for name, _, number in pairs}
-    except ValueError:
-        weights = {}
-    if len(weights) != len(pairs):
-        raise InputError(f"Cannot read the weights {text!r}. Name each once, as in action=1,outcome=-1.")
-    return weights
 
 
 def check_threshold(threshold: float) -> None:
