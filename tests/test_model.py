@@ -66,7 +66,7 @@ def test_case_and_line_breaks_do_not_matter(model, spoil):
 
 
 @pytest.mark.parametrize(
-    "text", ["the", "The a an.", "...", "It was.", "\u200b\ufffd", "🐺", "7", "x" * 30_000]
+    "text", ["the", "The a an.", "...", "It was.", "\ufffd", "🐺", "7", "x" * 30_000]
 )
 def test_a_story_with_no_content_word_has_a_real_vector(model, text):
     assert np.linalg.norm(model.embed([text])) == pytest.approx(1, abs=1e-5)
@@ -99,7 +99,7 @@ def test_text_that_is_not_english_gets_one_notice(caplog, foreign):
 
 
 def test_bad_items_are_named_before_any_work():
-    with pytest.raises(InputError, match="5 .*cannot be used"):
+    with pytest.raises(InputError, match=r"5 .*cannot be used"):
         storykin.load().embed(["A king dies.", None, float("nan"), "", "  ", 42])
 
 

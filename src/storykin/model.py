@@ -22,7 +22,7 @@ from storykin.progress import log, tracked
 from storykin.reading import as_stories, as_triplets
 from storykin.recipe import EncoderSpec, Recipe, View
 from storykin.stories import Story, Triplet
-from storykin.views import view_text
+from storykin.views import check_aspects, view_text
 
 T = TypeVar("T")
 
@@ -140,6 +140,8 @@ class Model:
 
     def embed_each(self, stories: Iterable[Story]) -> Iterator[tuple[Story, Vectors]]:
         """Each story with its vector, in order, in memory that does not grow with their number."""
+        if isinstance(stories, Sized):
+            check_aspects(self.recipe.views, stories)
         pairs = (
             pair
             for chunk in self._chunks(stories, lambda story: (story,))
@@ -157,6 +159,8 @@ class Model:
 
     def compare_each(self, triplets: Iterable[Triplet]) -> Iterator[tuple[Triplet, Comparison]]:
         """Each triplet with its comparison, in order, in memory that does not grow with their number."""
+        if isinstance(triplets, Sized):
+            check_aspects(self.recipe.views, (story for triplet in triplets for story in triplet.stories))
 
         def pairs() -> Iterator[tuple[Triplet, Comparison]]:
             for chunk in self._chunks(triplets, lambda triplet: triplet.stories):
@@ -246,18 +250,20 @@ def load(
     base_url: str | None = None,
     device: str | None = None,
     threads: int | None = None,
+    trust_remote_code: bool = False,
 ) -> Model:
     """Open a preset, a model folder, or a model on the hub.
 
     `encoder` swaps the recipe's encoder for a hub id, a folder, `openai:MODEL` or `gemini:MODEL`, and `base_url`
     names the server of a hosted one. `device` is `cpu` or `cuda`: by default, a GPU if torch sees one.
+    `trust_remote_code` lets an encoder that brings its own Python code run it.
     """
     recipe, arrays = read_model(find_model(os.fspath(model)))
     if encoder is not None and encoder != recipe.encoder.id:
         recipe = _with_encoder(recipe, arrays, encoder)
     if base_url is not None and recipe.encoder.hosted:
         recipe = recipe.but(encoder=recipe.encoder.but(base_url=base_url))
-    return Model(recipe, arrays, hardware=Hardware(device, threads))
+    return Model(recipe, arrays, hardware=Hardware(device, threads, trust_remote_code))
 
 
 def _with_encoder(recipe: Recipe, arrays: Arrays, encoder: str) -> Recipe:

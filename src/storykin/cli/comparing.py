@@ -48,7 +48,6 @@ def compare(
     from storykin.model import Comparison
     from storykin.outputs import write_jsonl
     from storykin.routing import comparison_fields
-    from storykin.views import check_aspects
 
     given = [value for value in (anchor, a, b) if value is not None]
     if len(given) != (0 if triplets else 3):
@@ -65,7 +64,6 @@ def compare(
         if is_waiting(router.judge):
             return
     else:
-        check_aspects(comparer.recipe.views, (story for triplet in items for story in triplet.stories))
         comparisons = (comparison for _, comparison in comparer.compare_each(items))
     answers: Iterable[dict[str, Any]] = map(comparison_fields, comparisons)
     if rows:

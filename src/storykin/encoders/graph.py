@@ -16,7 +16,7 @@ from storykin.encoders import Tuning
 from storykin.encoders.checkpoint import BertCheckpoint, layer_modules
 from storykin.encoders.engine_cache import GRAPH_FILE, WEIGHTS_FILE
 
-# x86 CPUs without VNNI add pairs of u8 × s8 products in 16 bits. Seven-bit weights cannot overflow that.
+# x86 CPUs without VNNI add pairs of u8 by s8 products in 16 bits. Seven-bit weights cannot overflow that.
 LARGEST_WEIGHT = 63
 
 _RUNTIME_OPS = {"DynamicQuantizeMatMul", "MultiHeadAttention", "Gelu", "FastGelu"}

@@ -28,6 +28,8 @@ _SENTENCE_ENDS = frozenset(".!?。\n")
 
 
 class HostedEncoder:
+    takes_instructions = True
+
     def __init__(self, service: Service, dimensions: int | None = None, task_type: str | None = None) -> None:
         self._service, self._dimensions = service, dimensions
         self._task_type = task_type if service.vendor == "gemini" else None

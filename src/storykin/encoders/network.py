@@ -135,7 +135,8 @@ class PoolingHead(nn.Module):
     def weights(self, tokens: Tensor, places: Tensor) -> Tensor:
         frequencies = torch.pi * torch.arange(len(self.waves), device=places.device)
         by_place = (torch.cos(places[:, None] * frequencies) @ self.waves).exp()
-        return by_place * ((tokens @ self.gates).sigmoid() + self.floor)
+        by_content: Tensor = (tokens @ self.gates).sigmoid() + self.floor
+        return by_place * by_content
 
     def forward(self, tokens: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
         return torch.einsum("td,pdw->tpw", tokens, self.project), self.weights(tokens, places)

@@ -40,7 +40,7 @@ def saved_arrays(
     network: StoryNetwork, checkpoint: BertCheckpoint, plan: Plan, depths: NDArray[np.uint8]
 ) -> Arrays:
     assert network.head is not None
-    head = {name: _array(parameter) for name, parameter in network.head.named_parameters()}
+    head: dict[str, NDArray[Any]] = {name: _array(parameter) for name, parameter in network.head.named_parameters()}
     project = head["project"].astype(np.float16)
     head |= {"project": project, "floor": np.array([network.head.floor], dtype=np.float32), "depths": depths}
     changes = {
