@@ -75,6 +75,9 @@ class ModelOptions:
     ] = None
     threads: Annotated[int | None, option("--threads", "CPU threads. By default, all.", "Model", "N")] = None
     base_url: BaseUrl = None
+    trust_remote_code: Annotated[
+        bool, option("--trust-remote-code", "Let the encoder run Python code that it brings.", "Model")
+    ] = False
 
     def load(self, name: str | None) -> "Model":
         from storykin.model import load
@@ -86,6 +89,7 @@ class ModelOptions:
             base_url=self.base_url,
             device=self.device,
             threads=self.threads,
+            trust_remote_code=self.trust_remote_code,
         )
 
     def described(self, rows: "Rows[Any]") -> "Rows[Any]":

@@ -32,6 +32,8 @@ class Hardware:
 
     device: str | None = None
     threads: int | None = None
+    # Whether an encoder's own code may run here. It is no part of a recipe, so no saved model can grant it.
+    trust_remote_code: bool = False
 
     def __post_init__(self) -> None:
         if self.device is not None and self.device.partition(":")[0] not in ("cpu", "cuda"):
@@ -72,7 +74,11 @@ def open_encoder(spec: EncoderSpec, tuning: Tuning, hardware: Hardware) -> Encod
         import_extra("sentence_transformers", "torch")
         from storykin.encoders.transformer import TransformerEncoder
 
-        return TransformerEncoder(folder, spec, tuning.adapter, device)
+        if hardware.threads:
+            import_extra("torch", "torch").set_num_threads(hardware.threads)
+        return TransformerEncoder(
+            folder, spec, tuning.adapter, device, trust_remote_code=hardware.trust_remote_code
+        )
     if device == "cpu":
         from storykin.encoders.engine_cache import build_engine
 

@@ -29,7 +29,8 @@ def pinned(spec: EncoderSpec) -> EncoderSpec:
     return spec.but(revision=encoder_folder(spec).name)
 
 
-def encoder_folder(spec: EncoderSpec) -> Path:
+def encoder_folder(spec: EncoderSpec, *, with_code: bool = False) -> Path:
+    """The encoder's files. Its Python files are downloaded only `with_code`."""
     folder = Path(spec.id).expanduser()
     if not folder.is_dir():
         if not _HUB_ID.fullmatch(spec.id):
@@ -37,7 +38,8 @@ def encoder_folder(spec: EncoderSpec) -> Path:
                 f"The encoder '{spec.id}' is not a folder, a hub id such as intfloat/e5-small-v2, "
                 "openai:MODEL or gemini:MODEL."
             )
-        folder = download(spec.id, spec.revision, _is_whole_encoder)
+        is_whole = _has_code if with_code else _is_whole_encoder
+        folder = download(spec.id, spec.revision, is_whole, with_code=with_code)
     if not _is_whole_encoder(folder):
         raise ModelError(f"The encoder {spec.id} needs config.json, a tokenizer and safetensors weights.")
     if spec.sha256 and weights_hash(folder) != spec.sha256:
@@ -60,7 +62,9 @@ def weights_hash(folder: Path) -> str:
     return running.hexdigest()
 
 
-def download(repo: str, revision: str | None, is_whole: Callable[[Path], bool]) -> Path:
+def download(
+    repo: str, revision: str | None, is_whole: Callable[[Path], bool], *, with_code: bool = False
+) -> Path:
     """A hub repository's folder. The network is used only if the cache lacks a whole copy."""
     from huggingface_hub import constants, snapshot_download
 
@@ -71,7 +75,7 @@ def download(repo: str, revision: str | None, is_whole: Callable[[Path], bool]) 
             snapshot_download(
                 repo,
                 revision=revision,
-                allow_patterns=_WANTED,
+                allow_patterns=[*_WANTED, "*.py"] if with_code else _WANTED,
                 ignore_patterns=_UNWANTED,
                 local_files_only=offline,
             )
@@ -91,6 +95,10 @@ def download(repo: str, revision: str | None, is_whole: Callable[[Path], bool]) 
             f"Could not download {repo} ({cause}). Check its name and the network, "
             "or give a local copy with --encoder FOLDER."
         ) from error
+
+
+def _has_code(folder: Path) -> bool:
+    return _is_whole_encoder(folder) and any(folder.glob("*.py"))
 
 
 def _is_whole_encoder(folder: Path) -> bool:
