@@ -4,7 +4,7 @@ import logging
 import os
 import signal
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -15,12 +15,13 @@ from storykin.cli import (
     embedding,
     evaluating,
     exploring,
+    finetuning,
     library,
     searching,
     submitting,
     writing,
 )
-from storykin.errors import StorykinError
+from storykin.errors import StorykinError, explained
 from storykin.progress import log
 
 app = typer.Typer(
@@ -45,6 +46,7 @@ app.command()(library.export)
 app.command()(library.reembed)
 app.command()(writing.aspects)
 app.command()(writing.synth)
+app.command()(finetuning.finetune)
 app.command()(distilling.distill)
 
 
@@ -74,12 +76,5 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="storykin")
-    except StorykinError as error:
-        _fail(str(error))
-    except OSError as error:
-        _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
-
-
-def _fail(message: str) -> NoReturn:
-    print(f"Error: {message}", file=sys.stderr)
-    sys.exit(1)
+    except (StorykinError, OSError) as error:
+        sys.exit(f"Error: {explained(error)}")

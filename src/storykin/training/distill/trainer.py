@@ -28,7 +28,7 @@ from storykin.training.distill.ridge import blank_head, fit_ridge, plain_pools
 from storykin.training.distill.student import saved_arrays, unfreeze
 from storykin.training.distill.targets import aspect_targets, check_targets, teacher_targets
 from storykin.training.distill.words import personal_names, token_depths
-from storykin.training.distill.workspace import Workspace
+from storykin.training.workspace import Workspace
 
 _WARM_UP_SHARE = 0.08
 _CHECKPOINT_SECONDS = 120.0
@@ -93,7 +93,7 @@ def _descend(
     peak_rates = [group["lr"] for group in groups]
     parameters = [parameter for group in groups for parameter in group["params"]]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
-    first = _restore(workspace, parameters, optimiser)
+    first = workspace.restore_progress(optimiser)
     saved_at = time.monotonic()
     with ThreadPoolExecutor(1) as reader:
         upcoming = reader.submit(sampler.examples, first)
@@ -113,7 +113,7 @@ def _descend(
                     raise StorykinError("Training diverged. Lower the recipe's learning rates.")
                 log.info("Step %d of %d: loss %.3f.", step + 1, plan.steps, loss.item())
             if time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
-                _save(workspace, parameters, optimiser)
+                workspace.save_progress(optimiser)
                 saved_at = time.monotonic()
 
 
@@ -123,27 +123,3 @@ def _vectors(network: StoryNetwork, examples: Examples) -> Tensor:
     owners = [owner for owner, story in enumerate(examples.windows) for _ in story]
     with _half_precision(device):
         return network.vectors(*network(Packed.of(windows, owners, device), len(examples.windows)))
-
-
-def _save(workspace: Workspace, parameters: list[Tensor], optimiser: torch.optim.Optimizer) -> None:
-    tensors = {
-        f"{number}.{name}": value
-        for number, parameter in enumerate(parameters)
-        for name, value in {"value": parameter, **optimiser.state[parameter]}.items()
-    }
-    workspace.write("checkpoint", tensors)
-
-
-@torch.no_grad()
-def _restore(workspace: Workspace, parameters: list[Tensor], optimiser: torch.optim.Optimizer) -> int:
-    """Load the last checkpoint, if there is one, and return the number of steps that it had taken."""
-    if (saved := workspace.read("checkpoint")) is None:
-        return 0
-    for number, parameter in enumerate(parameters):
-        parameter.copy_(saved[f"{number}.value"])
-        optimiser.state[parameter] = {
-            name: saved[f"{number}.{name}"] for name in ("step", "exp_avg", "exp_avg_sq")
-        }
-    steps = int(saved["0.step"])
-    log.info("Going on from step %d.", steps)
-    return steps
