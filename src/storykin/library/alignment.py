@@ -19,6 +19,8 @@ MAX_PASSAGES = 200
 
 # Roughly how often a passage with no counterpart may find one all the same.
 _FALSE_MATCHES = 0.15
+# Keeping the order leaves a passage only so many candidates, however long the other story is.
+_MOST_CANDIDATES = 16
 _PASSAGES_AT_ONCE = 16
 
 _bystander_vectors: WeakKeyDictionary[Model, Vectors] = WeakKeyDictionary()
@@ -44,7 +46,7 @@ def correspondences(a: Sequence[str], b: Sequence[str], model: Model) -> list[tu
     bystanders = _bystander_vectors[model]
     surprise = (_surprise(first, second, bystanders) + _surprise(second, first, bystanders).T) / 2
     # The more passages there are to choose from, the higher the best of them scores by chance.
-    needed = NormalDist().inv_cdf(1 - _FALSE_MATCHES / max(len(a), len(b)))
+    needed = NormalDist().inv_cdf(1 - _FALSE_MATCHES / min(max(len(a), len(b)), _MOST_CANDIDATES))
     return [(row, column, float(first[row] @ second[column])) for row, column in align(surprise - needed)]
 
 

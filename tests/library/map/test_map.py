@@ -100,7 +100,8 @@ def test_long_stories_lose_their_middle_to_fit_the_budget(monkeypatch):
     texts = ["A short one.", *(f"Once {'word ' * n}the end." for n in (100, 2000, 9000))]
     stories = [Story(text, str(at)) for at, text in enumerate(texts)]
     data = data_in(document.render(stories, np.zeros((4, 2)), [Column("absent", "text", 0)], {}))
-    assert 4990 <= sum(map(len, data["texts"])) <= 5000
+    assert 4950 <= sum(map(len, data["texts"])) <= 5000
+    assert "word […] word" in data["texts"][2]
     assert (data["texts"][:2], data["abridged"]) == (texts[:2], [2, 3])
     assert all(text.startswith("Once") and text.endswith("the end.") for text in data["texts"][1:])
 

@@ -69,8 +69,11 @@ def _room(lengths: Sequence[int], budget: int) -> int:
 
 def _cut(text: str, room: int) -> str:
     """A story's ending matters as much as its start, so the middle goes."""
+    if len(text) <= room:
+        return text
     half = (room - len(_CUT_MARK)) // 2
-    return text if len(text) <= room else text[:half] + _CUT_MARK + text[-half:]
+    start, end = text[:half], text[-half:]
+    return start.rsplit(" ", 1)[0] + _CUT_MARK + end.split(" ", 1)[-1]
 
 
 def _asset(name: str) -> str:

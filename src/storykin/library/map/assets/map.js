@@ -83,7 +83,7 @@ function read(row) {
       plainButton(() => parent.postMessage({ kinOf: data.ids[row] }, location.origin), "Find its kin"),
     element("p", { className: "prose", dir: "auto" }, unwrapped(data.texts[row])),
     data.abridged.includes(row) &&
-      element("p", { className: "soft" }, "The middle is left out here, to keep the file small. All of it was read."),
+      element("p", { className: "soft" }, "The middle is left out here, to keep the file small. Its place on the map comes from all of it."),
     nearby.length && element("h3", { className: "label" }, "Nearby on the map"),
     element("ul", {}, ...nearby.slice(0, NEARBY).map(storyLink)),
   ];
