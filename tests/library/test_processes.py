@@ -1,12 +1,15 @@
 import signal
 import subprocess
 import sys
+import threading
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from storykin.library.table import Table
 from tests.library.child import rows
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -46,6 +49,23 @@ def test_a_stopped_run_resumes_with_nothing_lost_or_doubled(library, model, star
     if name == "SIGINT":
         assert len(library) == saved
     assert_resumes(library, model, 6, saved)
+
+
+def test_ctrl_c_during_a_commit_waits_for_it(library, model, monkeypatch):
+    write = Table.write
+
+    def interrupted(*arguments, **options):
+        time.sleep(0.1)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        write(*arguments, **options)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Table, "write", interrupted)
+        library.add(rows(3))
+    signal.signal(signal.SIGINT, previous)
+    model.encoder.seen.clear()
+    assert_resumes(library, model, 4, 3)
 
 
 def test_a_second_writer_waits_while_readers_go_on(library, start):

@@ -1,12 +1,14 @@
 """The commands that keep a library: `index`, `list`, `remove`, `export`, `reembed` and `info`."""
 
 import json
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from storykin.cli.cluster_options import ClusterOptions
 from storykin.cli.library_options import (
     Filters,
     LibraryModel,
@@ -38,14 +40,17 @@ def index(
     model: LibraryModel = None,
     loading: ModelOptions,
     reading: InputOptions,
+    sharing: ClusterOptions,
 ) -> None:
     """Add stories to a library, or bring them up to date. Only new texts are embedded."""
     from storykin.library.folder import RESUMING
 
+    cluster = sharing.cluster()
     opened = open_library(library, model, loading, filled=False)
+    add = partial(cluster.index, opened) if cluster else opened.add
     rows = loading.described(reading.stories(stories))
     try:
-        changes = opened.add(rows, prune=prune, replace=replace, id_prefix=id_prefix)
+        changes = add(rows, prune=prune, replace=replace, id_prefix=id_prefix)
     except KeyboardInterrupt:
         log.warning("Stopped. %s", RESUMING)
         raise

@@ -118,7 +118,7 @@ def make_plan(
         else:
             plan.to_embed[at] = entry
     if copies:
-        log.warning("%d new row(s) repeat a stored text, and both are kept: %s.", len(copies), named(copies))
+        log.warning("Added beside a stored story with the same text (%d): %s.", len(copies), named(copies))
     _plan_for_vanished(plan, identities, source, prune)
     return plan
 
@@ -164,7 +164,7 @@ def _plan_for_vanished(plan: Plan, identities: Identities, source: str, prune: b
         moved = (entry for entry in vanished if entry.source != source)
         plan.reused += [(entry._replace(source=source), identities.row_of[entry.id]) for entry in moved]
         log.warning(
-            "%d story(s) from this source are no longer in it: %s. They are kept; --prune removes them.",
+            "Kept, though no longer in this input (%d): %s. --prune removes them.",
             len(vanished),
             named(plan.changes.missing),
         )

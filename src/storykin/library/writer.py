@@ -4,7 +4,8 @@ import secrets
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,12 +55,12 @@ class Writer:
     def delete(self, positions: Sequence[int]) -> None:
         if positions:
             self._fall_behind()
-            self.table.delete(positions)
+            _to_its_end(lambda: self.table.delete(positions))
             self._has_deleted = True
 
     def finish(self) -> None:
         self.publish()
-        self.table.tidy(erase=self._has_deleted)
+        _to_its_end(lambda: self.table.tidy(erase=self._has_deleted))
 
     def restore(self, snapshot: Snapshot) -> None:
         """Make the table again. It is made under another name, so that half of it never passes for all."""
@@ -86,12 +87,19 @@ class Writer:
 
     def _commit(self, records: Sequence[Record], stored_ids: Mapping[str, object]) -> None:
         self._fall_behind()
-        self.table.write(records, all_new=not any(entry.id in stored_ids for entry, _, _ in records))
+        all_new = not any(entry.id in stored_ids for entry, _, _ in records)
+        _to_its_end(lambda: self.table.write(records, all_new=all_new))
 
     def _fall_behind(self) -> None:
         if self._live and not self.manifest.behind:
             self.manifest = self.manifest.but(behind=True)
             self._folder.write(self.manifest)
+
+
+def _to_its_end(change: Callable[[], None]) -> None:
+    """Make Ctrl-C wait. Lance works in threads of its own, and could else commit after the lock is freed."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(change).result()
 
 
 @dataclass(frozen=True)
