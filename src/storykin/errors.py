@@ -1,7 +1,11 @@
 """Failures that a user can act on. The command line prints each as one line, with no traceback."""
 
+import errno
 import importlib
+import os
 from types import ModuleType
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class StorykinError(Exception):
@@ -16,11 +20,22 @@ class ModelError(StorykinError):
     """A model or encoder that cannot be found, read or used for this job."""
 
 
+def explained(error: StorykinError | OSError) -> str:
+    """The one line that a user sees."""
+    if isinstance(error, StorykinError):
+        return str(error)
+    where = f": {error.filename}" if error.filename else ""
+    if error.errno in DISK_FULL:
+        return f"{os.strerror(error.errno)}{where}. Free some space, or write elsewhere."
+    return f"{error.strerror or error}{where}."
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise StorykinError(
-            f"This needs {module}, from the '{extra}' extra. In storykin's folder, run: pip install '.[{extra}]'"
+            f"This needs {module}, from the '{extra}' extra. "
+            f"In storykin's folder, run: pip install '.[{extra}]'"
         ) from error

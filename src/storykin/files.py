@@ -1,13 +1,16 @@
 """Where storykin keeps its caches, and how it writes outputs whole or not at all."""
 
+import glob
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from storykin.errors import InputError
+from storykin.errors import DISK_FULL, InputError
+
+_LOCK, _WORK = "lock", "work"
 
 
 def home() -> Path:
@@ -28,12 +31,35 @@ def staged(target: Path) -> Iterator[Path]:
         raise InputError(f"{target} is a folder that already holds files. Choose another name, or remove it.")
     if target.exists() and not (target.is_file() or target.is_dir()):
         raise InputError(f"{target} is not a regular file. Choose another name.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    stage = Path(tempfile.mkdtemp(prefix=f".{target.name}.", suffix=".partial", dir=target.parent))
-    try:
-        yield stage / target.name
+    with scratch(target) as folder:
+        yield folder / target.name
         if target.is_dir():
             target.rmdir()
-        (stage / target.name).replace(target)
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
+        (folder / target.name).replace(target)
+
+
+@contextmanager
+def scratch(target: Path) -> Iterator[Path]:
+    """Yield a hidden, empty folder beside `target`, and remove it afterwards. Those of killed runs go too."""
+    from filelock import FileLock
+
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # A run makes its work folder only once it holds the lock, so a free lock means that it is dead.
+        for work in list(target.parent.glob(f".{glob.escape(target.name)}.*.partial/{_WORK}")):
+            with suppress(OSError):
+                with FileLock(work.with_name(_LOCK), timeout=0):
+                    pass
+                shutil.rmtree(work.parent)
+        stage = Path(tempfile.mkdtemp(prefix=f".{target.name}.", suffix=".partial", dir=target.parent))
+        try:
+            with FileLock(stage / _LOCK):
+                (stage / _WORK).mkdir()
+                yield stage / _WORK
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
+    except OSError as error:
+        # A failed write names no file, or a hidden one that the user has never heard of.
+        if error.errno in DISK_FULL or ".partial" in str(error.filename):
+            error.filename = str(target)
+        raise

@@ -1,5 +1,6 @@
 """The `storykin` command. Its modules import nothing heavy until a command runs."""
 
+import io
 import logging
 import os
 import signal
@@ -74,6 +75,13 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     # A polite kill unwinds as Ctrl-C does, so that half-written files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected results are UTF-8, as our files are. A console spells out what it cannot show.
+        is_chosen = sys.stdout.isatty() or "PYTHONIOENCODING" in os.environ
+        # Line by line, a closed pipe or a full disk fails inside the command, and not as Python exits.
+        sys.stdout.reconfigure(
+            encoding=None if is_chosen else "utf-8", errors="backslashreplace", line_buffering=True
+        )
     try:
         app(prog_name="storykin")
     except (StorykinError, OSError) as error:
