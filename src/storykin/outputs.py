@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from storykin.files import staged
 from storykin.progress import log
 from storykin.reading import Rows
 from storykin.stories import Story, joined_columns
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 VECTOR_SUFFIXES = (".npy", ".jsonl", ".parquet")
 
@@ -39,13 +42,34 @@ def write_vectors(path: Path | None, stories: Rows[Story], embed: Embedder) -> N
         _write_npy_and_ids(path, stories, vectors)
         return
     rows = (
-        joined_columns({"id": _id(number, story), "text": story.text, "embedding": vector}, story.fields)
+        output_row(number, story, vector)
         for (number, story), vector in zip(stories.numbered(), vectors, strict=True)
     )
     if path and suffix == ".parquet":
         _write_parquet(path, stories, rows)
     else:
         write_jsonl(path, (row | {"embedding": row["embedding"].tolist()} for row in rows))
+
+
+def output_row(number: int, story: Story, vector: Vectors | None) -> dict[str, Any]:
+    return joined_columns({"id": _id(number, story), "text": story.text, "embedding": vector}, story.fields)
+
+
+def output_schema(stories: Rows[Story], width: int | None) -> "pa.Schema":
+    """The columns of `output_row`. With no `width`, the embeddings are yet to be made."""
+    import pyarrow as pa
+
+    embedding = pa.null() if width is None else pa.list_(pa.float32(), width)
+    ours = {"id": pa.string(), "text": pa.string(), "embedding": embedding}
+    return pa.schema(joined_columns(ours, _column_types(stories)))
+
+
+def output_table(rows: Iterable[dict[str, Any]], schema: "pa.Schema") -> "pa.Table":
+    import pyarrow as pa
+
+    as_text = [field.name for field in schema if field.type == pa.string()]
+    typed = [row | {name: _as_text(row.get(name)) for name in as_text} for row in rows]
+    return pa.Table.from_pylist(typed, schema)
 
 
 def write_npy(path: Path, vectors: Iterator[Vectors], count: int) -> None:
@@ -71,23 +95,14 @@ def _write_npy_and_ids(path: Path, stories: Rows[Story], vectors: Iterator[Vecto
 
 
 def _write_parquet(path: Path, stories: Rows[Story], rows: Iterator[dict[str, Any]]) -> None:
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
     first = next(rows)
-    ours = {
-        "id": pa.string(),
-        "text": pa.string(),
-        "embedding": pa.list_(pa.float32(), len(first["embedding"])),
-    }
-    schema = pa.schema(joined_columns(ours, _column_types(stories)))
-    as_text = [field.name for field in schema if field.type == pa.string()]
+    schema = output_schema(stories, len(first["embedding"]))
     rows = chain([first], rows)
     with staged(path) as stage, pq.ParquetWriter(stage, schema) as writer:
         while group := list(islice(rows, _PARQUET_GROUP_ROWS)):
-            for row in group:
-                row.update({name: _as_text(row.get(name)) for name in as_text})
-            writer.write_table(pa.Table.from_pylist(group, schema))
+            writer.write_table(output_table(group, schema))
 
 
 def _column_types(stories: Rows[Story]) -> dict[str, Any]:
