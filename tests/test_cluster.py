@@ -91,8 +91,8 @@ class TestOnARunningCluster:
     def running():
         handler = signal.getsignal(signal.SIGTERM)
         with connected("local", 1):
+            assert signal.getsignal(signal.SIGTERM) == handler
             yield
-        assert signal.getsignal(signal.SIGTERM) == handler
 
     def test_a_rerun_makes_only_the_shards_that_changed_or_are_damaged(self, model, source, tmp_path):
         output = tmp_path / "out"

@@ -9,16 +9,14 @@ from storykin.errors import InputError
 if TYPE_CHECKING:
     from storykin.cluster import Cluster
 
+_RAY = option("--ray", "Embed on Ray: local, auto or HOST:PORT.", "Cluster", "ADDRESS")
+_WORKERS = option("--workers", "Ray workers. By default, as many as fit.", "Cluster", "N")
+
 
 @dataclass(frozen=True)
 class ClusterOptions:
-    ray: Annotated[
-        str | None, option("--ray", "Embed on Ray: local, auto or HOST:PORT.", "Cluster", "ADDRESS")
-    ] = None
-    workers: Annotated[
-        int | None,
-        option("--workers", "By default, as many as fit.", "Cluster", "N"),
-    ] = None
+    ray: Annotated[str | None, _RAY] = None
+    workers: Annotated[int | None, _WORKERS] = None
 
     def cluster(self) -> "Cluster | None":
         if self.ray is None:

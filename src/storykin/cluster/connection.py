@@ -32,12 +32,10 @@ def connected(address: str, local_cpus: int) -> Iterator[ModuleType]:
         if not ray.is_initialized():
             stack.enter_context(_quiet())
             stack.callback(ray.shutdown)
-            if threading.current_thread() is threading.main_thread():
-                # Ray takes this signal over, and never gives it back.
-                stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
             if address == LOCAL:
                 stack.enter_context(_private_node())
-            _start(ray, address, local_cpus)
+            with _keeping_sigterm():
+                _start(ray, address, local_cpus)
         elif address != "auto":
             raise InputError("This program is already connected to Ray. Give the address auto to use that.")
         yield ray
@@ -72,6 +70,17 @@ def _private_node() -> Iterator[None]:
         patch("ray._private.node.Node.start_api_server"),
     ):
         yield
+
+
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """Ray takes this signal over as it starts, and would answer it with a native stack trace."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
 
 
 @contextmanager
