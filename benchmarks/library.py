@@ -40,9 +40,7 @@ NOISE, PLANTED_NOISE = 0.8, 0.05
 def run(*arguments: object) -> dict[str, float]:
     """Wall time, CPU time and peak memory, mapped files included, of one storykin command."""
     started = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, "-m", "storykin", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
+    child = subprocess.Popen([sys.executable, "-m", "storykin", *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"storykin {arguments[0]} failed.")
@@ -93,13 +91,9 @@ def build(work: Path, size: int) -> dict[str, float]:
     def perturbed(stories: Iterable[Story]) -> Iterator[tuple[Story, Vectors]]:
         vector = real[0]
         for at, story in enumerate(stories):
-            start, noise = (
-                (vector, PLANTED_NOISE) if at % PLANTED_EVERY == 1 else (real[at % len(real)], NOISE)
-            )
+            start, noise = (vector, PLANTED_NOISE) if at % PLANTED_EVERY == 1 else (real[at % len(real)], NOISE)
             moved = (start + noise * unit(random.standard_normal(len(start))))[None]
-            vector = space.weighted(space.unit_blocks(moved, model.spans), model.blocks, model.block_weights)[
-                0
-            ]
+            vector = space.weighted(space.unit_blocks(moved, model.spans), model.blocks, model.block_weights)[0]
             yield story, vector
 
     started, cpu = time.perf_counter(), time.process_time()
@@ -165,9 +159,7 @@ def reading_during_a_write(library: Library, work: Path, queries: list[str]) -> 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("stories", help="a file or folder of stories")
     parser.add_argument("--size", type=int, default=200_000, help="stories in the large library")
     parser.add_argument("--sample", type=int, default=2000, help="stories that are really embedded")
@@ -194,9 +186,7 @@ def main() -> None:
         library = Library(work / "large")
         report["warm_search"] = warm_search(library, queries)
         report["reading_during_a_write"] = reading_during_a_write(library, work, queries)
-    print(
-        json.dumps(json.loads(json.dumps(report), parse_float=lambda text: round(float(text), 3)), indent=2)
-    )
+    print(json.dumps(json.loads(json.dumps(report), parse_float=lambda text: round(float(text), 3)), indent=2))
 
 
 if __name__ == "__main__":

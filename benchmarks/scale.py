@@ -60,9 +60,7 @@ def main() -> None:
         print("| Input | Text, MB | Seconds | Peak memory, MB |\n|---|---:|---:|---:|")
         measure("One short story", 1, None)
         many = [measure(f"{n:,} stories", n, None) for n in (n // options.shrink for n in STORY_COUNTS)]
-        long = [
-            measure(f"One story of {n:,} words", 1, n) for n in (n // options.shrink for n in STORY_WORDS)
-        ]
+        long = [measure(f"One story of {n:,} words", 1, n) for n in (n // options.shrink for n in STORY_WORDS)]
 
     checks = {
         "time grows no faster than the number of stories": many[1][0] <= many[0][0] * SLACK,

@@ -36,9 +36,7 @@ def page(browser):
     ours = ("http://127.0.0.1:", "file:", "data:", "blob:")
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-    page.route(
-        lambda url: not url.startswith(ours), lambda route: (faults.append(route.request.url), route.abort())
-    )
+    page.route(lambda url: not url.startswith(ours), lambda route: (faults.append(route.request.url), route.abort()))
     yield page
     assert not any(frame.evaluate("window.ran") for frame in page.frames)
     page.close()

@@ -58,9 +58,7 @@ class Call:
     def texts(self):
         """The texts to embed, or None if this is a chat."""
         if "requests" in self.body:
-            return [
-                " ".join(part["text"] for part in row["content"]["parts"]) for row in self.body["requests"]
-            ]
+            return [" ".join(part["text"] for part in row["content"]["parts"]) for row in self.body["requests"]]
         return self.body.get("input")
 
 

@@ -17,9 +17,7 @@ def started(*arguments, prelude="", **options):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     # A test run in the background would otherwise hand down its deafness to Ctrl-C.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    child = subprocess.Popen(
-        [sys.executable, "-c", script, *map(str, arguments)], text=True, **pipes | options
-    )
+    child = subprocess.Popen([sys.executable, "-c", script, *map(str, arguments)], text=True, **pipes | options)
     signal.signal(signal.SIGINT, previous)
     with child:
         try:

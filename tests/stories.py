@@ -50,9 +50,7 @@ def write_tiny_bert(folder, *, seed=0, pooling="mean", layers=2, width=32, windo
             0, 1 if table == "word" else 0.2, (rows, width)
         )
     (folder / "1_Pooling").mkdir(parents=True)
-    save_file(
-        {name: array.astype(np.float32) for name, array in weights.items()}, folder / "model.safetensors"
-    )
+    save_file({name: array.astype(np.float32) for name, array in weights.items()}, folder / "model.safetensors")
     tokenizer.save(str(folder / "tokenizer.json"))
     config = {
         "model_type": "bert",

@@ -111,9 +111,7 @@ class TestOnARunningCluster:
         older.write_text("another model's vectors")
         assert model.fingerprint
         (tmp_path / "tiny").rename(tmp_path / "moved")
-        lost = storykin.Model(
-            model.pinned_recipe.but(encoder=model.pinned_recipe.encoder.but(precision="fp32"))
-        )
+        lost = storykin.Model(model.pinned_recipe.but(encoder=model.pinned_recipe.encoder.but(precision="fp32")))
         with pytest.raises(StorykinError, match=r"^A worker failed: The encoder .* is not a folder.*$"):
             self.cluster.embed(lost, source, older.parent)
         assert parts(older.parent) == [older]
@@ -189,8 +187,6 @@ def test_an_address_with_no_cluster_is_one_line(model, source, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
-        run = finished(
-            "index", source, "--library", tmp_path / "lib", "--model", tmp_path / "model", "--ray", address
-        )
+        run = finished("index", source, "--library", tmp_path / "lib", "--model", tmp_path / "model", "--ray", address)
     assert (run.returncode, run.stderr.count("\n")) == (1, 1)
     assert f"No Ray cluster at '{address}'" in run.stderr

@@ -146,9 +146,7 @@ def test_stopped_aspects_are_not_paid_for_again(desk, llm_server, name):
 
 
 def test_training_goes_on_after_each_kind_of_stop(desk):
-    rows = (
-        {"text": text, "theme": text[:40], "action": text[40:99], "outcome": text[-50:]} for text in TEXTS
-    )
+    rows = ({"text": text, "theme": text[:40], "action": text[40:99], "outcome": text[-50:]} for text in TEXTS)
     write_jsonl(desk / "stories.jsonl", rows)
     (desk / "plan.toml").write_text(
         'name = "toy"\nencoder.id = "tiny"\ntarget_encoders = ["tiny"]\nwidth = 8\nsteps = 8\n'

@@ -57,17 +57,13 @@ def test_every_part_of_a_long_story_counts(model, tail_words):
     assert np.abs(happy - tragic).max() > 1e-4
 
 
-@pytest.mark.parametrize(
-    "spoil", [str.upper, str.lower, lambda text: textwrap.fill(text, 30, break_on_hyphens=False)]
-)
+@pytest.mark.parametrize("spoil", [str.upper, str.lower, lambda text: textwrap.fill(text, 30, break_on_hyphens=False)])
 def test_case_and_line_breaks_do_not_matter(model, spoil):
     texts = [*TEXTS[:3], long_story(800)]
     assert np.array_equal(model.embed(map(spoil, texts)), model.embed(texts))
 
 
-@pytest.mark.parametrize(
-    "text", ["the", "The a an.", "...", "It was.", "\ufffd", "🐺", "7", "x" * 30_000]
-)
+@pytest.mark.parametrize("text", ["the", "The a an.", "...", "It was.", "\ufffd", "🐺", "7", "x" * 30_000])
 def test_a_story_with_no_content_word_has_a_real_vector(model, text):
     assert np.linalg.norm(model.embed([text])) == pytest.approx(1, abs=1e-5)
 
@@ -89,8 +85,9 @@ def test_any_text_has_a_unit_vector(small, text):
 )
 def test_text_that_is_not_english_gets_one_notice(caplog, foreign):
     model = storykin.load()
+    terse = "A clinic owner is offered a large sum to ignore a fault, takes a risk, loses a patient, ends in jail."
     with caplog.at_level(logging.WARNING, "storykin"):
-        model.embed([*TEXTS, "Zoë flees.", TEXTS[0].upper()])
+        model.embed([*TEXTS, "Zoë flees.", terse, TEXTS[0].upper()])
         assert caplog.messages == []
         model.embed([foreign, foreign + "!"])
         model.embed([foreign])
@@ -128,11 +125,7 @@ def test_a_tie_is_reported_as_a_tie(model):
 
 def test_the_default_model_sees_a_plot_through_its_setting(small):
     assert small.compare(STORIES["wolf"], STORIES["pager"], STORIES["flock"]).text_a_is_closer
-    assert (
-        not storykin.load("plain")
-        .compare(STORIES["wolf"], STORIES["pager"], STORIES["flock"])
-        .text_a_is_closer
-    )
+    assert not storykin.load("plain").compare(STORIES["wolf"], STORIES["pager"], STORIES["flock"]).text_a_is_closer
 
 
 @pytest.mark.parametrize("name", PRESETS)

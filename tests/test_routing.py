@@ -28,9 +28,7 @@ def test_only_narrow_margins_go_to_the_judge(llm_server, own, options, judged):
     model, triplets = planted_margins(MARGINS, routing=Routing(threshold=own))
     routed = Router(Judge(llm_server.llm()), **options).compare_all(model, triplets)
     assert [row for row, one in enumerate(routed) if one.decided_by == "judge"] == judged
-    assert [one.text_a_is_closer for one in routed] == [
-        row in judged or m > 0 for row, m in enumerate(MARGINS)
-    ]
+    assert [one.text_a_is_closer for one in routed] == [row in judged or m > 0 for row, m in enumerate(MARGINS)]
     assert [one.margin for one in routed] == pytest.approx(MARGINS, abs=1e-6)
     assert len(llm_server.calls) == 2 * len(judged)
 
@@ -46,9 +44,7 @@ def test_a_failure_falls_back_and_a_tie_stays_a_tie(llm_server):
     assert len(llm_server.calls) == 6
 
 
-@pytest.mark.parametrize(
-    "options", [{"threshold": float("nan")}, {"budget": 30}, {"threshold": 1, "budget": 1}]
-)
+@pytest.mark.parametrize("options", [{"threshold": float("nan")}, {"budget": 30}, {"threshold": 1, "budget": 1}])
 def test_senseless_rules_are_refused(llm_server, options):
     with pytest.raises(InputError):
         Router(Judge(llm_server.llm()), **options)

@@ -15,11 +15,7 @@ def test_wrapping_changes_no_sentence():
 
 
 def test_a_blank_line_ends_a_heading():
-    assert (
-        split_sentences("The Fox\n\nHe ran.")
-        == split_sentences("The Fox\r\n\r\nHe ran.")
-        == ["The Fox", "He ran."]
-    )
+    assert split_sentences("The Fox\n\nHe ran.") == split_sentences("The Fox\r\n\r\nHe ran.") == ["The Fox", "He ran."]
 
 
 def test_a_short_quotation_stays_whole_and_a_long_one_is_split():

@@ -25,9 +25,7 @@ def test_the_zip_answers_every_row_in_order(tmp_path):
         answers = [json.loads(line) for line in archive.open("track_a.jsonl")]
         vectors = np.load(archive.open("track_b.npy"))
     assert answers == [{"text_a_is_closer": True}, {"text_a_is_closer": False}]
-    assert vectors == pytest.approx(
-        unit_rows(np.array([model.encoder.table[text] for text in stories])), abs=1e-6
-    )
+    assert vectors == pytest.approx(unit_rows(np.array([model.encoder.table[text] for text in stories])), abs=1e-6)
     assert [path.name for path in tmp_path.iterdir()] == ["s.zip"]
 
 

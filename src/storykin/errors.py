@@ -36,6 +36,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise StorykinError(
-            f"This needs {module}, from the '{extra}' extra. "
-            f"In storykin's folder, run: pip install '.[{extra}]'"
+            f"This needs {module}, from the '{extra}' extra. In storykin's folder, run: pip install '.[{extra}]'"
         ) from error

@@ -62,7 +62,7 @@ class Model:
         self.arrays: Arrays = arrays or {}
         self.hardware = hardware or Hardware()
         self._encoder = encoder
-        self._encoder_was_given = encoder is not None
+        self.encoder_was_given = encoder is not None
         self._opening = threading.Lock()
         self._watch_language = recipe.english_only
 
@@ -95,9 +95,7 @@ class Model:
     @cached_property
     def pinned_recipe(self) -> Recipe:
         """The recipe, with its encoder fixed to the weights that its name means today."""
-        return (
-            self.recipe if self._encoder_was_given else self.recipe.but(encoder=pinned(self.recipe.encoder))
-        )
+        return self.recipe if self.encoder_was_given else self.recipe.but(encoder=pinned(self.recipe.encoder))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -124,7 +122,7 @@ class Model:
     def refitted(self, recipe: Recipe, arrays: Arrays) -> "Model":
         """A model with other views, space or routing, which shares this one's encoder."""
         model = Model(recipe.but(encoder=self.pinned_recipe.encoder), arrays, hardware=self.hardware)
-        model._encoder, model._encoder_was_given = self._encoder, self._encoder_was_given
+        model._encoder, model.encoder_was_given = self._encoder, self.encoder_was_given
         return model
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -176,9 +174,7 @@ class Model:
         order = [rows.setdefault(view_text(view, story), len(rows)) for story in stories]
         vectors = self.encoder.encode(list(rows), view.instruction)
         if not np.isfinite(vectors).all():
-            raise ModelError(
-                f"The model {self.name} gave vectors that are not finite. Its weights are damaged."
-            )
+            raise ModelError(f"The model {self.name} gave vectors that are not finite. Its weights are damaged.")
         return space.unit_blocks(vectors, self.spans)[order]
 
     def finish(self, views: Sequence[Vectors]) -> Vectors:
@@ -226,9 +222,7 @@ def compare_vectors(anchor: Vectors, a: Vectors, b: Vectors, blocks: Mapping[str
     """The comparison of three vectors, of any length."""
 
     def cosines(part: slice) -> tuple[float, float]:
-        first, second = (unit(np.stack((a[part], b[part]))) * unit(anchor[part])).sum(
-            axis=1, dtype=np.float64
-        )
+        first, second = (unit(np.stack((a[part], b[part]))) * unit(anchor[part])).sum(axis=1, dtype=np.float64)
         return float(first), float(second)
 
     score_a, score_b = cosines(slice(None))

@@ -53,13 +53,9 @@ def read_model(folder: Path) -> tuple[Recipe, Arrays]:
     except (ValueError, KeyError, TypeError, FileNotFoundError, SafetensorError) as error:
         raise ModelError(f"The model in {folder} is damaged ({error}). Restore it from a copy.") from error
     if arrays and digest("", arrays) != checksum:
-        raise ModelError(
-            f"{folder / WEIGHTS_FILE} is damaged, or is another model's. Restore it from a copy."
-        )
+        raise ModelError(f"{folder / WEIGHTS_FILE} is damaged, or is another model's. Restore it from a copy.")
     if recipe.head and len(recipe.head.blocks) != len(arrays.get("head.bias", ())):
-        raise ModelError(
-            f"The blocks in {folder / RECIPE_FILE} are not those that its head was trained with."
-        )
+        raise ModelError(f"The blocks in {folder / RECIPE_FILE} are not those that its head was trained with.")
     return recipe, arrays
 
 

@@ -42,8 +42,7 @@ def write_vectors(path: Path | None, stories: Rows[Story], embed: Embedder) -> N
         _write_npy_and_ids(path, stories, vectors)
         return
     rows = (
-        output_row(number, story, vector)
-        for (number, story), vector in zip(stories.numbered(), vectors, strict=True)
+        output_row(number, story, vector) for (number, story), vector in zip(stories.numbered(), vectors, strict=True)
     )
     if path and suffix == ".parquet":
         _write_parquet(path, stories, rows)

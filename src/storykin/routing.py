@@ -69,9 +69,7 @@ class Router:
             log.info("%s.", summary)
         return routed
 
-    def _narrow(
-        self, triplets: Sequence[Triplet], margins: Sequence[float], own_threshold: float | None
-    ) -> list[int]:
+    def _narrow(self, triplets: Sequence[Triplet], margins: Sequence[float], own_threshold: float | None) -> list[int]:
         rows = [row for row, one in enumerate(triplets) if text_key(one.a.text) != text_key(one.b.text)]
         threshold = own_threshold if self.threshold is None else self.threshold
         if self.budget is None and threshold is not None:

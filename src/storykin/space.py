@@ -47,9 +47,7 @@ def parse_weights(text: str) -> dict[str, float]:
     except ValueError:
         weights = {}
     if len(weights) != len(pairs):
-        raise InputError(
-            f"Cannot read the weights {text!r}. Name each block once, as in action=1,outcome=-1."
-        )
+        raise InputError(f"Cannot read the weights {text!r}. Name each block once, as in action=1,outcome=-1.")
     return weights
 
 

@@ -33,24 +33,14 @@ def write_submission(
     """
     for rows in (track_a, track_b):
         if isinstance(rows, Rows) and rows.skipped:
-            raise InputError(
-                f"A submission is matched by position, so no row can be skipped. Fix {rows.skipped[0]}."
-            )
+            raise InputError(f"A submission is matched by position, so no row can be skipped. Fix {rows.skipped[0]}.")
     triplets = [] if track_a is None else as_triplets(track_a)
     stories = [] if track_b is None else as_stories(track_b)
-    if (
-        not (triplets or stories)
-        or (track_a is not None and not triplets)
-        or (track_b is not None and not stories)
-    ):
-        raise InputError(
-            "There is nothing to submit. Give triplets for Track A, stories for Track B, or both."
-        )
+    if not (triplets or stories) or (track_a is not None and not triplets) or (track_b is not None and not stories):
+        raise InputError("There is nothing to submit. Give triplets for Track A, stories for Track B, or both.")
     if router and not triplets:
         raise InputError("A judge serves Track A only. Give its triplets, or leave the judge out.")
-    check_aspects(
-        model.recipe.views, [*stories, *(story for triplet in triplets for story in triplet.stories)]
-    )
+    check_aspects(model.recipe.views, [*stories, *(story for triplet in triplets for story in triplet.stories)])
     if stories and not _FEWEST_DIMENSIONS <= (size := model.embed(stories[:1]).shape[1]) <= _MOST_DIMENSIONS:
         raise InputError(
             f"Track B takes {_FEWEST_DIMENSIONS} to {_MOST_DIMENSIONS:,} dimensions, "

@@ -89,9 +89,7 @@ def test_a_bad_option_is_one_line(tmp_path, options, message):
 
 
 def test_import_and_help_load_nothing_heavy():
-    script = (
-        "import sys, storykin.cli; storykin.cli.app(['--help'], standalone_mode=False); print(*sys.modules)"
-    )
+    script = "import sys, storykin.cli; storykin.cli.app(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "typer" in loaded
     assert not loaded & {"numpy", "torch", "onnxruntime", "lancedb", "pyarrow", "scipy", "openai"}

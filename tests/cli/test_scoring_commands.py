@@ -53,9 +53,7 @@ def test_compare_keeps_columns_and_numbers_rows_only_when_some_are_skipped(run):
     rows = lines(run("compare a.jsonl --model tiny"))
     expected = storykin.load("tiny").compare_all(TRIPLETS)
     assert [row["margin"] for row in rows] == [one.margin for one in expected]
-    assert [(row["kind"], row["text_b"]) for row in rows] == [
-        (row["kind"], row["text_b"]) for row in TRIPLETS
-    ]
+    assert [(row["kind"], row["text_b"]) for row in rows] == [(row["kind"], row["text_b"]) for row in TRIPLETS]
     assert all(row["original_text_a_is_closer"] and "row" not in row for row in rows)
     write_jsonl(Path("gap.jsonl"), [TRIPLETS[0], TRIPLETS[1] | {"text_a": ""}, TRIPLETS[2]])
     assert [row["row"] for row in lines(run("compare gap.jsonl --model tiny --skip-bad"))] == [1, 3]

@@ -70,9 +70,7 @@ def test_the_gpu_path_gives_the_cpu_engine_s_vectors(device):
     vectors = packed.embed(texts)
     assert (vectors * in_fp32(model).embed(texts)).sum(axis=1).min() > 0.999
     assert (vectors * model.embed(texts)).sum(axis=1).mean() > 0.98
-    np.testing.assert_allclose(
-        packed.embed(texts[3:4])[0], vectors[3], atol=1e-5 if device == "cpu" else 2e-3
-    )
+    np.testing.assert_allclose(packed.embed(texts[3:4])[0], vectors[3], atol=1e-5 if device == "cpu" else 2e-3)
 
 
 def test_weights_are_too_small_to_overflow_without_vnni():

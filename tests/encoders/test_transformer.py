@@ -217,8 +217,7 @@ def test_an_encoders_own_code_runs_only_when_the_user_says_so(tmp_path, monkeypa
     folder, mark = write_tiny(tmp_path / "own", "qwen2", pooling="mean"), tmp_path / "ran"
     monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "modules"))
     (folder / "own.py").write_text(
-        f"from transformers import Qwen2Model\nopen({str(mark)!r}, 'w').close()\n"
-        "class QZhouModel(Qwen2Model): pass\n"
+        f"from transformers import Qwen2Model\nopen({str(mark)!r}, 'w').close()\nclass QZhouModel(Qwen2Model): pass\n"
     )
     update_json(folder / "config.json", auto_map={"AutoModel": "own.QZhouModel"}, trust_remote_code=True)
     update_json(folder / "sentence_bert_config.json", model_args={"trust_remote_code": True})

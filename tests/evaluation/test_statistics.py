@@ -28,8 +28,6 @@ def test_d_and_the_interval_of_a_mean():
     values = [1, 0.5, 0.25, 0.5, 1 / 3, 1]
     mean, spread = plain.mean(values), plain.stdev(values)
     assert statistics.effect_size(np.array(values)) == pytest.approx(mean / spread)
-    assert statistics.mean_interval(np.array(values)) == pytest.approx(
-        norm.interval(0.95, mean, spread / 6**0.5)
-    )
+    assert statistics.mean_interval(np.array(values)) == pytest.approx(norm.interval(0.95, mean, spread / 6**0.5))
     assert statistics.effect_size(np.full(3, 0.1)) is None
     assert statistics.mean_interval(np.array([0.5])) == (0, 1)

@@ -11,9 +11,7 @@ from tests.library.fakes import contents, tale
 
 
 def test_only_new_texts_are_embedded(library, model):
-    library.add(
-        [{"id": "a", "text": tale(1), "year": 1}, {"id": "b", "text": tale(2)}, {"id": "c", "text": tale(3)}]
-    )
+    library.add([{"id": "a", "text": tale(1), "year": 1}, {"id": "b", "text": tale(2)}, {"id": "c", "text": tale(3)}])
     model.encoder.seen.clear()
     rows = [
         {"id": "a", "text": tale(1), "year": 2},
@@ -79,9 +77,7 @@ def test_ids_outlast_edits_reordering_and_a_move(library, file, model):
     changes = library.add(file("moved/b.jsonl", rows[::-1]))
     assert changes.ids == ids[::-1]
     assert (changes.edited, changes.updated, changes.unchanged, len(model.encoder.seen)) == (3, 1, 4, 3)
-    assert [story.as_row() for story in library] == [
-        {"id": id} | row for id, row in zip(ids, rows, strict=True)
-    ]
+    assert [story.as_row() for story in library] == [{"id": id} | row for id, row in zip(ids, rows, strict=True)]
 
 
 def test_rows_that_leave_a_file_are_kept_and_named_until_pruned(library, file, caplog):
@@ -141,12 +137,7 @@ def test_files_that_share_ids_by_accident_are_stopped(library, file):
     assert contents(library) == before
     assert library.add(numbered("b.jsonl", 10), id_prefix="b").ids == ["b0", "b1", "b2"]
     assert library.add(numbered("a.jsonl", 20)).edited == 3
-    assert (
-        library.add(
-            file("fix.jsonl", [{"id": at, "text": tale(20 + at) + " fixed"} for at in range(3)])
-        ).edited
-        == 3
-    )
+    assert library.add(file("fix.jsonl", [{"id": at, "text": tale(20 + at) + " fixed"} for at in range(3)])).edited == 3
     assert library.add(numbered("c.jsonl", 30), replace=True).edited == 3
 
 
@@ -160,9 +151,7 @@ def test_prune_is_refused_where_it_could_remove_the_wrong_stories(library, file)
 
 
 def test_an_embedder_may_answer_in_any_order(library, model):
-    library.add(
-        [tale(1), tale(2), tale(1)], embedder=lambda stories: reversed(list(model.embed_each(stories)))
-    )
+    library.add([tale(1), tale(2), tale(1)], embedder=lambda stories: reversed(list(model.embed_each(stories))))
     assert model.encoder.seen == [tale(1), tale(2)]
     assert np.allclose(library.vectors()[1], model.embed([tale(1), tale(2), tale(1)]), atol=1e-6)
 
@@ -170,9 +159,7 @@ def test_an_embedder_may_answer_in_any_order(library, model):
 @pytest.mark.parametrize("vector", [np.ones(1), np.full(128, np.nan), np.zeros(128), None])
 def test_a_faulty_embedder_stores_nothing(library, vector):
     with pytest.raises(ModelError, match="embedder"):
-        library.add(
-            [tale(1)], embedder=lambda stories: ((one, vector) for one in stories if vector is not None)
-        )
+        library.add([tale(1)], embedder=lambda stories: ((one, vector) for one in stories if vector is not None))
     assert len(library) == 0
 
 

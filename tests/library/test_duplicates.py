@@ -37,9 +37,7 @@ def test_every_story_with_a_near_neighbour_is_in_one_group(seed, monkeypatch):
     assert sorted(member for group in groups for member in group) == np.flatnonzero(near.any(axis=1)).tolist()
     for group in groups:
         lead = next(iter(group))
-        assert all(
-            near[member, like] and lead in (member, like, group[like]) for member, like in group.items()
-        )
+        assert all(near[member, like] and lead in (member, like, group[like]) for member, like in group.items())
 
 
 def test_the_matrix_of_all_pairs_is_never_made():

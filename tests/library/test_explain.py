@@ -64,9 +64,7 @@ def test_a_novel_is_read_whole_in_a_bounded_number_of_passages(model):
 
 
 def test_stored_stories_score_as_in_a_search_and_are_not_embedded_again(library, model):
-    library.add(
-        [{"id": "a", "title": "First", "text": sentences(1, 2)}, {"id": "b", "text": sentences(1, 3)}]
-    )
+    library.add([{"id": "a", "title": "First", "text": sentences(1, 2)}, {"id": "b", "text": sentences(1, 3)}])
     model.encoder.seen.clear()
     (hit,), found = library.search(id="a"), library.explain(library.get("a"), library.get("b"))
     assert (found.aspects, found.overlap) == (hit.aspects, hit.overlap)

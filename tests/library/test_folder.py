@@ -15,9 +15,7 @@ ROWS = [{"id": str(at), "text": tale(at), "n": at} for at in range(4)]
 def test_another_model_is_refused_naming_both(library, model):
     library.add(ROWS)
     other = fake_model("other")
-    with pytest.raises(
-        LibraryError, match=rf"fake \({model.fingerprint}\), not other \({other.fingerprint}\)"
-    ):
+    with pytest.raises(LibraryError, match=rf"fake \({model.fingerprint}\), not other \({other.fingerprint}\)"):
         Library(library.path, other)
     refitted = model.refitted(model.recipe, {"head.bias": model.arrays["head.bias"] + 1})
     with pytest.raises(LibraryError, match="reembed"):
@@ -91,9 +89,7 @@ def test_reading_makes_no_folder(library):
     assert not library.path.exists()
 
 
-@pytest.mark.parametrize(
-    "part", ["tables/*/_versions/*.manifest", "snapshots/*/rows.arrow", "snapshots/*/*.npy"]
-)
+@pytest.mark.parametrize("part", ["tables/*/_versions/*.manifest", "snapshots/*/rows.arrow", "snapshots/*/*.npy"])
 def test_a_file_emptied_by_a_power_cut_is_made_again(library, model, part):
     library.add(ROWS)
     before = contents(library)

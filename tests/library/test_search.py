@@ -59,9 +59,7 @@ def test_search_agrees_with_plain_cosines_under_any_weights_and_filter(library, 
         weights = random.uniform(-1, 1, 4)
         scores = (blocks * blocks[query]).sum(axis=2) @ weights / abs(weights).sum()
         best = [row for row in np.argsort(-scores) if row >= least][:10]
-        hits = library.search(
-            texts[query], where=f"n >= {least}", weights=dict(zip(BLOCKS, weights, strict=True))
-        )
+        hits = library.search(texts[query], where=f"n >= {least}", weights=dict(zip(BLOCKS, weights, strict=True)))
         assert [int(hit.id) for hit in hits] == best
         assert [hit.score for hit in hits] == pytest.approx(scores[best], abs=1e-5)
         assert [hit.percentile for hit in hits] == [(scores <= scores[row]).sum() / 2 for row in best]
@@ -104,11 +102,7 @@ def test_a_model_without_blocks_has_no_aspects_to_weigh(tmp_path):
 def test_a_judge_reorders_the_hits_and_its_failure_is_no_score(tales, llm_server):
     def answer(call):
         points = list(STORIES.values()).index(call.data["candidate"])
-        return (
-            "refusal"
-            if points == 1
-            else {"reasoning": ""} | dict.fromkeys(("theme", "action", "outcome"), points)
-        )
+        return "refusal" if points == 1 else {"reasoning": ""} | dict.fromkeys(("theme", "action", "outcome"), points)
 
     llm_server.answer = answer
     hits = tales.search(QUERY, judge=Judge(llm_server.llm()))

@@ -18,18 +18,11 @@ def draft(call, kind="family"):
         return " ".join([role, *(f"w{random.randrange(1000, 9999)}" for _ in range(20))])
 
     aspects = {"lesson": "", "theme": telling("theme"), "action": "a", "outcome": "o"}
-    return {
-        "plots": [
-            aspects | {"role": role, "tellings": [telling(role) for _ in range(count)]} for role in roles
-        ]
-    }
+    return {"plots": [aspects | {"role": role, "tellings": [telling(role) for _ in range(count)]} for role in roles]}
 
 
 def rankings(call):
     """Each story's closest are the four that follow it, round the group."""
     size = len(call.data["stories"])
-    rows = [
-        {"story": row + 1, "closest": [(row + step) % size + 1 for step in range(1, 5)]}
-        for row in range(size)
-    ]
+    rows = [{"story": row + 1, "closest": [(row + step) % size + 1 for step in range(1, 5)]} for row in range(size)]
     return {"rankings": rows[::-1]}

@@ -51,10 +51,5 @@ def test_the_closer_story_shares_the_plot_and_the_other_the_setting():
         near, far = (a, b) if triplet.a_is_closer else (b, a)
         assert near[0] == anchor[0] != far[0] and far[1] == anchor[1] != near[1]
         (role,) = {near[0], far[0]} - {"base"}
-        assert (
-            triplet.fields["kind"] == {"decoy": "setting", "flipped": "outcome", "reordered": "order"}[role]
-        )
-    assert (
-        list(Counter((triplet.fields["kind"], triplet.a_is_closer) for triplet in triplets).values())
-        == [2] * 6
-    )
+        assert triplet.fields["kind"] == {"decoy": "setting", "flipped": "outcome", "reordered": "order"}[role]
+    assert list(Counter((triplet.fields["kind"], triplet.a_is_closer) for triplet in triplets).values()) == [2] * 6

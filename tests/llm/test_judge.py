@@ -14,9 +14,7 @@ def vote(closer):
 
 
 def test_two_votes_that_agree_settle_it_whichever_story_is_a(llm_server):
-    verdicts = Judge(llm_server.llm()).decide(
-        [TRIPLET, Triplet(ANCHOR, FAR, NEAR), Triplet(ANCHOR, FAR, FAR)]
-    )
+    verdicts = Judge(llm_server.llm()).decide([TRIPLET, Triplet(ANCHOR, FAR, NEAR), Triplet(ANCHOR, FAR, FAR)])
     assert verdicts == [Verdict(True, (True, True)), Verdict(False, (False, False)), Verdict()]
     assert sorted(call.data["story_a"] for call in llm_server.calls) == [FAR.text, NEAR.text]
     schema = llm_server.calls[0].body["response_format"]["json_schema"]["schema"]

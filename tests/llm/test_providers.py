@@ -116,9 +116,7 @@ def test_gemini_drops_the_thinking_level_for_a_model_that_rejects_it(llm_server,
 
 
 def test_thoughts_and_fences_are_unwrapped(llm_server, ask):
-    llm_server.script = [
-        '<think>{"a": 1}</think>\n```json\n{"theme": "t", "action": "a", "outcome": "o"}\n```\n'
-    ]
+    llm_server.script = ['<think>{"a": 1}</think>\n```json\n{"theme": "t", "action": "a", "outcome": "o"}\n```\n']
     assert ask(llm_server.llm(), "a") == ["t"]
 
 

@@ -24,9 +24,7 @@ def test_each_kind_gives_balanced_triplets_with_true_labels(llm_server, kind, co
     plot_of = {text: (f.id, plot.role) for f in families for plot in f.plots for text in plot.tellings}
     triplets = make_triplets(families + families[:1] * (kind != "variants"))
     for label in (True, False):
-        assert (
-            Counter(triplet.fields["kind"] for triplet in triplets if triplet.a_is_closer is label) == counts
-        )
+        assert Counter(triplet.fields["kind"] for triplet in triplets if triplet.a_is_closer is label) == counts
     for triplet in triplets:
         anchor, a, b = (plot_of[story.text] for story in triplet.stories)
         assert (a == anchor, b == anchor) == (triplet.a_is_closer, not triplet.a_is_closer)
@@ -80,7 +78,5 @@ def test_rankings_are_indexed_from_zero(llm_server):
 
 @pytest.mark.parametrize("closest", [[1, 2, 3], [1, 1, 2, 3], [1, 2, 3, 6], [0, 1, 2, 3], [1, 2, 3, 4, 5]])
 def test_an_impossible_ranking_is_no_answer(llm_server, closest):
-    llm_server.answer = lambda call: {
-        "rankings": [{"story": 6, "closest": closest}, *rankings(call)["rankings"][1:]]
-    }
+    llm_server.answer = lambda call: {"rankings": [{"story": 6, "closest": closest}, *rankings(call)["rankings"][1:]]}
     assert rank_groups([list("abcdef")], llm_server.llm()) == [None]

@@ -21,9 +21,7 @@ def test_unicode_is_never_misread(saved, encoding):
         assert text_of(saved("a.txt", text.encode(encoding))) == text
 
 
-@pytest.mark.parametrize(
-    "text", ["A king – dies.", "“No…” said Zoë.", "Café", "Él está aquí, señor.", "It’s £5."]
-)
+@pytest.mark.parametrize("text", ["A king – dies.", "“No…” said Zoë.", "Café", "Él está aquí, señor.", "It’s £5."])
 def test_short_windows_text(saved, text):
     assert text_of(saved("a.txt", text.encode("cp1252"))) == text
 

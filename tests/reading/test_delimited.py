@@ -83,9 +83,7 @@ def test_a_story_that_lists_column_names_is_not_a_header(saved, header):
 
 
 def test_an_unquoted_tsv_may_open_a_story_with_speech(saved):
-    assert list(read_stories(saved("a.tsv", 'id\ttext\n1\t"Go," she said.\n'))) == [
-        Story('"Go," she said.', "1")
-    ]
+    assert list(read_stories(saved("a.tsv", 'id\ttext\n1\t"Go," she said.\n'))) == [Story('"Go," she said.', "1")]
 
 
 @pytest.mark.parametrize(
@@ -109,9 +107,7 @@ def test_a_broken_row_is_named_and_takes_no_other_with_it(saved, broken, last, c
 
 
 def test_repeated_and_empty_headers_lose_nothing(saved):
-    (story,) = read_stories(
-        saved("a.csv", "text,note,note,note_2,,Title,title,text\nA tale.,a,b,c,d,e,f,g\n")
-    )
+    (story,) = read_stories(saved("a.csv", "text,note,note,note_2,,Title,title,text\nA tale.,a,b,c,d,e,f,g\n"))
     assert story.text == "A tale."
     assert story.fields == {
         "note": "a",

@@ -66,7 +66,5 @@ def test_triplets_in_every_shape():
 
 
 def test_bad_triplets_are_named():
-    with pytest.raises(
-        InputError, match=r"0: text_a_is_closer is empty.*1: text_b is missing.*2: not a triplet"
-    ):
+    with pytest.raises(InputError, match=r"0: text_a_is_closer is empty.*1: text_b is missing.*2: not a triplet"):
         as_triplets([tuple(TEXTS), ("A.", "B.", None, True), "abc"], labelled=True)

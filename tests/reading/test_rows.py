@@ -127,9 +127,7 @@ def test_a_file_that_changes_after_its_check_is_refused(saved):
         list(rows)
 
 
-@pytest.mark.parametrize(
-    ("name", "header", "row"), [("a.jsonl", "", '{"text": "%s"}'), ("a.csv", "text", "%s")]
-)
+@pytest.mark.parametrize(("name", "header", "row"), [("a.jsonl", "", '{"text": "%s"}'), ("a.csv", "text", "%s")])
 def test_rows_are_streamed(saved, name, header, row):
     path = saved(name, f"{header}\n" + f"{row % ('word ' * 100)}\n" * 12_000)
     tracemalloc.start()
@@ -172,9 +170,7 @@ def test_aspects_are_attached_by_text_and_never_replace_a_storys_own(saved):
     table = read_aspects(saved("a.jsonl", f"{row}\n{row}"))
     wrapped, other = Story("A king\ndies.", "1", {"theme": "mine", "action": " "}), Story("A fox lies.")
     triplet = table.attach_triplet(Triplet(other, wrapped, other, True))
-    assert triplet == Triplet(
-        other, Story(wrapped.text, "1", {"theme": "mine", "action": "dying"}), other, True
-    )
+    assert triplet == Triplet(other, Story(wrapped.text, "1", {"theme": "mine", "action": "dying"}), other, True)
     with pytest.raises(InputError, match="holds no aspects"):
         read_aspects(saved("b.csv", "text\nA tale."))
 

@@ -22,9 +22,7 @@ from storykin.training.distill.words import personal_names, token_depths
 from tests.stories import STORIES, TEXTS, write_tiny_bert
 
 ASPECTS = {"theme": "a wolf", "action": "the boy shouts", "outcome": "he loses"}
-DESCRIBED = [
-    {"text": text, "theme": text[:40], "action": text[40:150], "outcome": text[-50:]} for text in TEXTS
-]
+DESCRIBED = [{"text": text, "theme": text[:40], "action": text[40:150], "outcome": text[-50:]} for text in TEXTS]
 FAMILY = Family(
     id="alarm",
     source=text_key(STORIES["lighthouse"]),
@@ -55,9 +53,7 @@ def plan(tmp_path):
 
 
 def train(plan, output, **options):
-    return distill(
-        DESCRIBED, output, recipe=plan, families=[FAMILY], rankings=[RANKING], device="cpu", **options
-    )
+    return distill(DESCRIBED, output, recipe=plan, families=[FAMILY], rankings=[RANKING], device="cpu", **options)
 
 
 @pytest.mark.parametrize("rank", [None, 4])
@@ -132,9 +128,7 @@ def test_the_shipped_recipes_describe_the_shipped_models(name):
     assert (plan.encoder, plan.head) == (recipe.encoder, recipe.head)
 
 
-@pytest.mark.parametrize(
-    ("held", "families", "groups"), [("lighthouse", 0, 1), ("taxi", 0, 1), ("well", 1, 0)]
-)
+@pytest.mark.parametrize(("held", "families", "groups"), [("lighthouse", 0, 1), ("taxi", 0, 1), ("well", 1, 0)])
 def test_a_held_out_story_takes_all_that_draws_on_it(held, families, groups):
     corpus = Corpus.gather([Story(text) for text in TEXTS], [FAMILY], [RANKING], [Story(STORIES[held])])
     assert (len(corpus.families), len(corpus.groups)) == (families, groups)
@@ -146,21 +140,15 @@ def test_the_losses_match_plain_calculations():
     score = (10 * vectors @ vectors.T).exp().tolist()
     closest = [[1, 2], [3, 0], [0, 1], [2, 1]]
     terms = [
-        -math.log(
-            score[at][pick] / sum(score[at][other] for other in range(4) if other not in (at, *row[:turn]))
-        )
+        -math.log(score[at][pick] / sum(score[at][other] for other in range(4) if other not in (at, *row[:turn])))
         for at, row in enumerate(closest)
         for turn, pick in enumerate(row)
     ]
-    assert ranking_loss(vectors, RankedGroup([0, 1, 2, 3], closest)) == pytest.approx(
-        np.mean(terms), rel=1e-4
-    )
+    assert ranking_loss(vectors, RankedGroup([0, 1, 2, 3], closest)) == pytest.approx(np.mean(terms), rel=1e-4)
 
     near, far = torch.zeros(2, 4, 4, dtype=torch.bool)
     near[0, 1] = far[0, 2] = far[0, 3] = True
-    assert contrast(vectors, near, far, 10) == pytest.approx(
-        -math.log(score[0][1] / sum(score[0][1:])), rel=1e-4
-    )
+    assert contrast(vectors, near, far, 10) == pytest.approx(-math.log(score[0][1] / sum(score[0][1:])), rel=1e-4)
 
 
 def test_people_s_names_are_found_swapped_and_made_light():

@@ -30,9 +30,7 @@ QUICK = {"rank": 4, "alpha": 8, "batch_size": 2, "epochs": 3, "learning_rate": 0
 
 def plain(folder):
     model = storykin.load("plain", encoder=str(folder), device="cpu")
-    return Model(
-        model.recipe.but(encoder=model.recipe.encoder.but(precision="fp32")), hardware=model.hardware
-    )
+    return Model(model.recipe.but(encoder=model.recipe.encoder.but(precision="fp32")), hardware=model.hardware)
 
 
 @pytest.fixture(scope="module")
@@ -142,9 +140,7 @@ def test_the_command_learns_its_triplets_and_the_result_runs_without_torch(bert,
         f"rows = model.compare_all(storykin.read_triplets({str(source)!r}))\n"
         "print([row.text_a_is_closer for row in rows])"
     )
-    printed = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    ).stdout
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert printed.strip() == str([row[3] for row in wrong])
 
 

@@ -22,9 +22,7 @@ def test_head_body_tail_keeps_all_of_a_short_story_once(count):
     assert view("head-body-tail", days(range(count))) == days(range(count))
 
 
-@pytest.mark.parametrize(
-    ("count", "kept"), [(10, [0, 1, 2, 3, 5, 6, 7, 8, 9]), (21, [0, 1, 2, 5, 10, 15, 18, 19, 20])]
-)
+@pytest.mark.parametrize(("count", "kept"), [(10, [0, 1, 2, 3, 5, 6, 7, 8, 9]), (21, [0, 1, 2, 5, 10, 15, 18, 19, 20])])
 def test_head_body_tail_samples_the_middle_evenly(count, kept):
     assert view("head-body-tail", days(range(count))) == days(kept)
 

@@ -25,9 +25,7 @@ from storykin.cli import (
 from storykin.errors import StorykinError, explained
 from storykin.progress import log
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 app.command()(embedding.embed)
 app.command()(comparing.compare)
@@ -79,9 +77,7 @@ def main() -> None:
         # Redirected results are UTF-8, as our files are. A console spells out what it cannot show.
         is_chosen = sys.stdout.isatty() or "PYTHONIOENCODING" in os.environ
         # Line by line, a closed pipe or a full disk fails inside the command, and not as Python exits.
-        sys.stdout.reconfigure(
-            encoding=None if is_chosen else "utf-8", errors="backslashreplace", line_buffering=True
-        )
+        sys.stdout.reconfigure(encoding=None if is_chosen else "utf-8", errors="backslashreplace", line_buffering=True)
     try:
         app(prog_name="storykin")
     except (StorykinError, OSError) as error:

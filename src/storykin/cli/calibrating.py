@@ -20,14 +20,10 @@ def calibrate(
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The new model folder.", metavar="DIR")],
     group: Group = None,
-    keep_all: Annotated[
-        bool, typer.Option("--keep-all", help="Keep the steps that do not win, too.")
-    ] = False,
+    keep_all: Annotated[bool, typer.Option("--keep-all", help="Keep the steps that do not win, too.")] = False,
     k: Annotated[int | None, typer.Option("-k", min=1, help="Remove this many top components.")] = None,
     alpha: Annotated[float | None, typer.Option("--alpha", help="The ridge of the diagonal metric.")] = None,
-    skip_search: Annotated[
-        bool, typer.Option("--skip-search", help="Keep the recipe's instructions.")
-    ] = False,
+    skip_search: Annotated[bool, typer.Option("--skip-search", help="Keep the recipe's instructions.")] = False,
     as_json: AsJson = False,
     model: ModelName = None,
     loading: ModelOptions,
@@ -42,9 +38,7 @@ def calibrate(
 
     if output.exists() and not (output.is_dir() and not any(output.iterdir())):
         raise InputError(f"{output} already exists. Choose another name, or remove it.")
-    check_outputs(
-        [llm_options.batch_out], [*labelled, loading.aspects, *(llm_options.batch_in or ())], ".jsonl"
-    )
+    check_outputs([llm_options.batch_out], [*labelled, loading.aspects, *(llm_options.batch_in or ())], ".jsonl")
     if llm_options.batch_out and output.resolve() in llm_options.batch_out.resolve().parents:
         raise InputError(f"{output} must stay empty for the model. Write the batch somewhere else.")
     start = loading.load(model)

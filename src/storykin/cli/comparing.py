@@ -28,9 +28,7 @@ def _one_story(name: str, help: str) -> Any:
 
 @with_option_groups
 def compare(
-    triplets: Annotated[
-        str | None, typer.Argument(help="A file of triplets, or - for standard input.")
-    ] = None,
+    triplets: Annotated[str | None, typer.Argument(help="A file of triplets, or - for standard input.")] = None,
     *,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A .jsonl file. By default, standard output.")

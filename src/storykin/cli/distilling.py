@@ -1,5 +1,6 @@
 """The `distill` command."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,14 +13,10 @@ from storykin.progress import log
 
 @with_option_groups
 def distill(
-    stories: Annotated[
-        list[str], typer.Argument(help="Files of stories, with their theme, action and outcome.")
-    ],
+    stories: Annotated[list[str], typer.Argument(help="Files of stories, with their theme, action and outcome.")],
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to make.", metavar="DIR")],
-    recipe: Annotated[
-        str, option("--recipe", "ridge, small, large or a TOML file.", "Training", "NAME")
-    ] = "ridge",
+    recipe: Annotated[str, option("--recipe", "ridge, small, large or a TOML file.", "Training", "NAME")] = "ridge",
     families: Annotated[
         list[Path] | None, option("--families", "Families from `synth`. May be repeated.", "Training", "FILE")
     ] = None,
@@ -38,7 +35,6 @@ def distill(
     """Train a model that reads aspects from a story without an LLM. Run it again to resume."""
     from storykin.llm.families import read_families
     from storykin.llm.ranking import read_rankings
-    from storykin.model import load
     from storykin.reading import holds_triplets, read_stories, read_triplets
     from storykin.recipe import EncoderSpec
     from storykin.training.distill import distill, read_plan
@@ -61,7 +57,7 @@ def distill(
         families=[family for path in families or () for family in read_families(path)],
         rankings=[ranking for path in rankings or () for ranking in read_rankings(path)],
         hold_out=held,
-        teacher=load(teacher, device=loading.device, threads=loading.threads) if teacher else None,
+        teacher=replace(loading, encoder=None).load(teacher) if teacher else None,
         device=loading.device,
         threads=loading.threads,
     )

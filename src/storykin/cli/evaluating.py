@@ -66,16 +66,12 @@ def evaluate(
     if group and routing.judge:
         raise InputError("A judge decides triplets, so --judge cannot go with --group.")
     if bool(vectors) != bool(stories):
-        raise InputError(
-            "--vectors and --stories go together: a .npy file, and the stories it has a row for."
-        )
+        raise InputError("--vectors and --stories go together: a .npy file, and the stories it has a row for.")
     blocks = None if weights is None else parse_weights(weights)
     systems = _systems(models or [], loading) if models or not vectors else []
     if vectors and stories:
         systems += [evaluation.GivenVectors(path, reading.stories(stories)) for path in vectors]
-    router = routing.router(
-        llm_options, loading.base_url, *(one for one in systems if isinstance(one, Model))
-    )
+    router = routing.router(llm_options, loading.base_url, *(one for one in systems if isinstance(one, Model)))
     items = pooled(labelled, loading, reading, triplets=not group)
     if by:
         column_values([item.as_row() for item in items], by)
@@ -96,21 +92,15 @@ def evaluate(
     print(json.dumps(report.as_json(results, by), indent=2) if as_json else report.as_text(results, by))
 
 
-def pooled(
-    sources: Sequence[str], loading: ModelOptions, reading: InputOptions, *, triplets: bool
-) -> list[Any]:
+def pooled(sources: Sequence[str], loading: ModelOptions, reading: InputOptions, *, triplets: bool) -> list[Any]:
     """The labelled triplets, or the stories, of some files. Each gains a `file` column if it has none."""
 
     def read(source: str) -> Iterable[Any]:
-        return loading.described(
-            reading.triplets(source, labelled=True) if triplets else reading.stories(source)
-        )
+        return loading.described(reading.triplets(source, labelled=True) if triplets else reading.stories(source))
 
     if len({Path(source).resolve() for source in sources}) < len(sources):
         raise InputError("A file is named twice, which would count its rows twice. Name it once.")
-    return [
-        replace(item, fields={"file": source, **item.fields}) for source in sources for item in read(source)
-    ]
+    return [replace(item, fields={"file": source, **item.fields}) for source in sources for item in read(source)]
 
 
 def _systems(names: Sequence[str], loading: ModelOptions) -> "list[System]":

@@ -15,7 +15,7 @@ import typer
 
 from storykin.cli.library_options import Filters, LibraryModel, LibraryPath, open_library, visible
 from storykin.cli.options import ModelOptions, check_outputs, option, with_option_groups
-from storykin.cli.searching import _query
+from storykin.cli.searching import query_story
 from storykin.errors import InputError
 from storykin.progress import log
 from storykin.web import DEFAULT_PORT
@@ -31,9 +31,7 @@ _LIKE_AN_ID = re.compile(r"[\w:#/-]+", re.ASCII)
 
 @with_option_groups
 def explain(
-    stories: Annotated[
-        list[str] | None, typer.Argument(help="A story's text, or with --library its id.")
-    ] = None,
+    stories: Annotated[list[str] | None, typer.Argument(help="A story's text, or with --library its id.")] = None,
     *,
     file: Annotated[
         list[str] | None, typer.Option("--file", help="A story in a file, or - for stdin.", metavar="FILE")
@@ -64,10 +62,10 @@ def explain(
         *(
             opened.get(text)
             if opened and (text in opened or _LIKE_AN_ID.fullmatch(text))
-            else _query(text, None, None, loading)
+            else query_story(text, None, None, loading)
             for text in stories
         ),
-        *(_query(None, name, encoding, loading) for name in file),
+        *(query_story(None, name, encoding, loading) for name in file),
         *(opened.get(one) for one in id if opened),
     ]
     result = opened.explain(a, b) if opened else explain_with(a, b, loading.load(model))
@@ -84,9 +82,7 @@ def _lines(result: "Explanation") -> Iterator[str]:
         yield f"{letter}: {name}" + (f" ({visible(side.id)})" if side.id else "")
     yield ""
     scores = {"score": result.score, **result.aspects}
-    yield "   ".join(
-        [*(f"{name} {score:.3f}" for name, score in scores.items()), f"overlap {result.overlap:.0%}"]
-    )
+    yield "   ".join([*(f"{name} {score:.3f}" for name, score in scores.items()), f"overlap {result.overlap:.0%}"])
     yield ""
     lengths = f"A has {len(result.a.passages)} and B has {len(result.b.passages)}"
     yield f"Passages that correspond, in order: {len(result.pairs) or 'none'} ({lengths})."

@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class JudgeOptions:
     judge: Annotated[str | None, option("--judge", "openai:MODEL or gemini:MODEL.", "Judge", "LLM")] = None
-    votes: Annotated[
-        int | None, option("--votes", "At most this many a triplet. Usually 3.", "Judge", "N")
-    ] = None
+    votes: Annotated[int | None, option("--votes", "At most this many a triplet. Usually 3.", "Judge", "N")] = None
     budget: Annotated[
         str | None, option("--budget", "The share of triplets to judge: 30%, or all.", "Judge", "SHARE")
     ] = None
@@ -40,9 +38,7 @@ class JudgeOptions:
     def open(self, llm: LLMOptions, base_url: str | None, *models: "Model") -> "Judge | None":
         if self.judge is None:
             if self != type(self)() or llm != LLMOptions():
-                raise InputError(
-                    "The options for a judge need one: add --judge openai:MODEL or gemini:MODEL."
-                )
+                raise InputError("The options for a judge need one: add --judge openai:MODEL or gemini:MODEL.")
             return None
         from storykin.llm import Judge
         from storykin.recipe import Routing

@@ -34,9 +34,7 @@ def index(
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite other files' stories that have the same ids.")
     ] = False,
-    id_prefix: Annotated[
-        str, typer.Option(help="Put this before each of the file's ids.", metavar="TEXT")
-    ] = "",
+    id_prefix: Annotated[str, typer.Option(help="Put this before each of the file's ids.", metavar="TEXT")] = "",
     model: LibraryModel = None,
     loading: ModelOptions,
     reading: InputOptions,
@@ -96,9 +94,7 @@ def export(
         typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file. By default, standard output."),
     ] = None,
     where: Filters = None,
-    vectors: Annotated[
-        bool, typer.Option("--vectors", help="Add the vectors. Parquet always has them.")
-    ] = False,
+    vectors: Annotated[bool, typer.Option("--vectors", help="Add the vectors. Parquet always has them.")] = False,
 ) -> None:
     """Write out a library's stories with all their columns."""
     from storykin.library.export import EXPORT_SUFFIXES
@@ -125,9 +121,7 @@ def reembed(
     log.info("%s embedded. %s uses the model %s.", f"{count:,}", library, opened.model.name)
 
 
-def info(
-    *, library: LibraryPath, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
-) -> None:
+def info(*, library: LibraryPath, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Show a library's size, model and columns."""
     facts = open_library(library).info()
     if as_json:

@@ -84,9 +84,7 @@ class ResultOptions:
 
         suffix = self.output.suffix.lower() if self.output else None
         if self.as_csv or suffix == ".csv":
-            names = dict.fromkeys(
-                [*leading, *(name for row in rows for name in row if name != "text"), "text"]
-            )
+            names = dict.fromkeys([*leading, *(name for row in rows for name in row if name != "text"), "text"])
             write_csv(self.output, rows, list(names))
         elif self.output:
             with staged(self.output) as stage:

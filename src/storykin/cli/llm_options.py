@@ -28,9 +28,7 @@ class LLMOptions:
     temperature: Annotated[float | None, _option("--temperature", "Sent only if given.")] = None
     max_input_tokens: Annotated[int | None, _option("--max-input-tokens", "Send nothing longer.")] = None
     max_output_tokens: Annotated[int | None, _option("--max-output-tokens", "The cap on a reply.")] = None
-    retry_failed: Annotated[bool, _option("--retry-failed", "Ask again where a reply held no answer.")] = (
-        False
-    )
+    retry_failed: Annotated[bool, _option("--retry-failed", "Ask again where a reply held no answer.")] = False
     batch_out: Annotated[
         Path | None, _option("--batch-out", "Write the pending requests as an OpenAI Batch file.", "FILE")
     ] = None

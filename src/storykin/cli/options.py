@@ -34,14 +34,10 @@ ModelName = Annotated[
 
 @dataclass(frozen=True)
 class InputOptions:
-    text_column: Annotated[str | None, option("--text-column", "The column of stories.", "Input", "NAME")] = (
-        None
-    )
+    text_column: Annotated[str | None, option("--text-column", "The column of stories.", "Input", "NAME")] = None
     id_column: Annotated[str | None, option("--id-column", "The column of ids.", "Input", "NAME")] = None
     encoding: Annotated[str | None, option("--encoding", "The text encoding.", "Input", "NAME")] = None
-    sheet: Annotated[
-        str | None, option("--sheet", "A workbook's sheet, by name or number.", "Input", "NAME")
-    ] = None
+    sheet: Annotated[str | None, option("--sheet", "A workbook's sheet, by name or number.", "Input", "NAME")] = None
     skip_bad: Annotated[bool, option("--skip-bad", "Go on without unusable rows.", "Input")] = False
 
     def for_reading(self) -> "ReadOptions":
@@ -99,9 +95,7 @@ class ModelOptions:
         return rows if self.aspects is None else rows.with_aspects(read_aspects(self.aspects))
 
 
-def check_outputs(
-    outputs: Iterable[Path | None], inputs: Iterable[str | Path | None], *suffixes: str
-) -> None:
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None], *suffixes: str) -> None:
     """Find a bad name before any work is done or paid for, and before an input is overwritten."""
     taken = {Path(path).resolve() for path in inputs if path}
     for path in filter(None, outputs):
@@ -120,9 +114,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**values: Any) -> None:
-        made = {
-            name: groups[name](**{key: values.pop(key) for key in keys}) for name, keys in members.items()
-        }
+        made = {name: groups[name](**{key: values.pop(key) for key in keys}) for name, keys in members.items()}
         command(**values, **made)
 
     flat = [

@@ -20,18 +20,14 @@ def search(
     text: Annotated[str | None, typer.Argument(help="The story to look for.")] = None,
     *,
     library: LibraryPath,
-    id: Annotated[
-        str | None, typer.Option("--id", help="Look for a stored story's kin.", metavar="ID")
-    ] = None,
+    id: Annotated[str | None, typer.Option("--id", help="Look for a stored story's kin.", metavar="ID")] = None,
     file: Annotated[
         str | None, typer.Option("--file", help="Read the story from a file, or - for stdin.", metavar="FILE")
     ] = None,
     k: Annotated[int | None, typer.Option("-k", min=1, help="How many hits. By default, 10.")] = None,
     threshold: Annotated[float | None, typer.Option(help="Every hit with at least this score.")] = None,
     where: Filters = None,
-    weights: Annotated[
-        str | None, typer.Option(help="Such as action=1,outcome=-1.", metavar="ASPECT=N,...")
-    ] = None,
+    weights: Annotated[str | None, typer.Option(help="Such as action=1,outcome=-1.", metavar="ASPECT=N,...")] = None,
     judge: Annotated[str | None, option("--judge", "Reorder the hits with this LLM.", "LLM", "LLM")] = None,
     results: ResultOptions,
     model: LibraryModel = None,
@@ -50,7 +46,7 @@ def search(
     check_outputs([llm_options.batch_out], [file, *(llm_options.batch_in or ())], ".jsonl")
     reranker = JudgeOptions(judge).open(llm_options, loading.base_url, opened.model)
     hits = opened.search(
-        None if id is not None else _query(text, file, encoding, loading),
+        None if id is not None else query_story(text, file, encoding, loading),
         k,
         id=id,
         threshold=threshold,
@@ -69,7 +65,7 @@ def search(
         log.info("No other story passes the filter and the threshold.")
 
 
-def _query(text: str | None, file: str | None, encoding: str | None, loading: ModelOptions) -> Story:
+def query_story(text: str | None, file: str | None, encoding: str | None, loading: ModelOptions) -> Story:
     from storykin.reading import as_stories, read_aspects
     from storykin.reading.formats import SUFFIXES
 
@@ -90,9 +86,7 @@ def _query(text: str | None, file: str | None, encoding: str | None, loading: Mo
 def duplicates(
     *,
     library: LibraryPath,
-    threshold: Annotated[
-        float | None, typer.Option(help="The score from which two stories count as one plot.")
-    ] = None,
+    threshold: Annotated[float | None, typer.Option(help="The score from which two stories count as one plot.")] = None,
     where: Filters = None,
     results: ResultOptions,
 ) -> None:

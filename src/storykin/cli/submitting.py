@@ -15,12 +15,8 @@ from storykin.progress import log
 @with_option_groups
 def submit(
     *,
-    track_a: Annotated[
-        str | None, typer.Option("--track-a", help="Track A's triplets.", metavar="FILE")
-    ] = None,
-    track_b: Annotated[
-        str | None, typer.Option("--track-b", help="Track B's stories.", metavar="FILE")
-    ] = None,
+    track_a: Annotated[str | None, typer.Option("--track-a", help="Track A's triplets.", metavar="FILE")] = None,
+    track_b: Annotated[str | None, typer.Option("--track-b", help="Track B's stories.", metavar="FILE")] = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The .zip file to write.", metavar="FILE")],
     model: ModelName = None,
     loading: ModelOptions,

@@ -38,9 +38,7 @@ def aspects(
     if (writer and not _is_ready(writer)) or llm_options.dry_run:
         return
     _write(output, map(Story.as_row, described), "stories")
-    failed = [
-        story.id or f"row {row}" for row, story in enumerate(described, 1) if FAILURE_FIELD in story.fields
-    ]
+    failed = [story.id or f"row {row}" for row, story in enumerate(described, 1) if FAILURE_FIELD in story.fields]
     if failed:
         raise StorykinError(
             f"{len(failed)} of {len(described)} stories got no aspects (first: {', '.join(failed[:5])}). "
@@ -50,15 +48,11 @@ def aspects(
 
 @with_option_groups
 def synth(
-    stories: Annotated[
-        str | None, typer.Argument(help="Stories to start from. Random seeds if left out.")
-    ] = None,
+    stories: Annotated[str | None, typer.Argument(help="Stories to start from. Random seeds if left out.")] = None,
     *,
     output: Output,
     llm: LLMName = None,
-    n: Annotated[
-        int | None, typer.Option("-n", min=1, help="Families, or ranked groups: one call each.")
-    ] = None,
+    n: Annotated[int | None, typer.Option("-n", min=1, help="Families, or ranked groups: one call each.")] = None,
     kind: Annotated[
         Literal["family", "morals", "variants", "rankings"], typer.Option(help="What to write.")
     ] = "family",
@@ -76,9 +70,7 @@ def synth(
         raise InputError("Name the LLM that is to write: --llm openai:MODEL or gemini:MODEL.")
     if kind == "rankings" and (stories is None or families):
         raise InputError("--kind rankings needs STORIES to rank, and has no --families to save.")
-    check_outputs(
-        [output, families, llm_options.batch_out], [stories, *(llm_options.batch_in or ())], ".jsonl"
-    )
+    check_outputs([output, families, llm_options.batch_out], [stories, *(llm_options.batch_in or ())], ".jsonl")
     given = [] if stories is None else list(reading.stories(stories))
     writer = llm_options.open(llm, base_url)
     if kind == "rankings":

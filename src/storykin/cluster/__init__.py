@@ -52,9 +52,7 @@ class Cluster:
 
     def __post_init__(self) -> None:
         if not self.address or "://" in self.address:
-            raise InputError(
-                f"'{self.address}' will not do for Ray Data. On one of the nodes, give auto or HOST:PORT."
-            )
+            raise InputError(f"'{self.address}' will not do for Ray Data. On one of the nodes, give auto or HOST:PORT.")
         if self.shard_stories < 1 or (self.workers is not None and self.workers < 1):
             raise InputError("The number of workers, and of stories in a shard, must be 1 or more.")
 
@@ -86,9 +84,7 @@ class Cluster:
             folder.finish(wanted)
         return Written(len(rows), len(wanted), len(wanted) - made)
 
-    def index(
-        self, library: "Library", stories: Iterable[Any] | os.PathLike[str], **options: Any
-    ) -> "Changes":
+    def index(self, library: "Library", stories: Iterable[Any] | os.PathLike[str], **options: Any) -> "Changes":
         """`Library.add`, with its options. The workers embed, and this process alone writes the library."""
         check_model(library.model)
         with ExitStack() as stack:

@@ -31,9 +31,7 @@ class Shard(NamedTuple):
     table: pa.Table
 
 
-def cut(
-    numbered: Iterable[tuple[int, Story]], schema: pa.Schema, fingerprint: str, size: int
-) -> Iterator[Shard]:
+def cut(numbered: Iterable[tuple[int, Story]], schema: pa.Schema, fingerprint: str, size: int) -> Iterator[Shard]:
     """Shards with no embeddings yet, whose names sort in input order."""
     for run in _runs(numbered, size):
         table = output_table((output_row(number, story, None) for number, story in run), schema)

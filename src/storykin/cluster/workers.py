@@ -29,7 +29,7 @@ def check_model(model: Model) -> None:
         raise InputError(
             f"{model.recipe.encoder.id} runs on its own server, so a cluster gains nothing. Leave out --ray."
         )
-    if model._encoder_was_given:
+    if model.encoder_was_given:
         raise InputError("An encoder object cannot be sent to workers. Name a hub id or a folder instead.")
     if model.hardware.device not in (None, "cpu", "cuda"):
         raise InputError("On a cluster, Ray gives each worker its GPU. Use --device cuda.")
@@ -41,9 +41,7 @@ def embed_shards(
     """Yield each finished shard, in any order, as a file under `folder`. With no shards, Ray never starts."""
     if (first := next(shards, None)) is None:
         return
-    hardware = replace(
-        model.hardware, device=model.hardware.device or "cpu", threads=model.hardware.threads or 1
-    )
+    hardware = replace(model.hardware, device=model.hardware.device or "cpu", threads=model.hardware.threads or 1)
     needs = {"CPU": hardware.threads or 1, "GPU": int(hardware.device == "cuda")}
     local_cpus = needs["CPU"] * workers if workers else max(needs["CPU"], usable_cores())
     with connected(address, local_cpus) as ray:
@@ -71,9 +69,7 @@ def embed_shards(
             ) from error
 
 
-def pool_size(
-    resources: Mapping[str, float], needs: Mapping[str, int], workers: int | None, *, can_grow: bool
-) -> int:
+def pool_size(resources: Mapping[str, float], needs: Mapping[str, int], workers: int | None, *, can_grow: bool) -> int:
     """How many workers to ask for. A cluster that scales itself may be asked for more than it has."""
     room = int(min(resources.get(kind, 0) // count for kind, count in needs.items() if count))
     each = " and ".join(f"{count} {kind}" for kind, count in needs.items() if count)

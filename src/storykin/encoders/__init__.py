@@ -76,9 +76,7 @@ def open_encoder(spec: EncoderSpec, tuning: Tuning, hardware: Hardware) -> Encod
 
         if hardware.threads:
             import_extra("torch", "torch").set_num_threads(hardware.threads)
-        return TransformerEncoder(
-            folder, spec, tuning.adapter, device, trust_remote_code=hardware.trust_remote_code
-        )
+        return TransformerEncoder(folder, spec, tuning.adapter, device, trust_remote_code=hardware.trust_remote_code)
     if device == "cpu":
         from storykin.encoders.engine_cache import build_engine
 
@@ -95,6 +93,4 @@ def _torch_sees_a_gpu() -> bool:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return False
-    return (
-        importlib.util.find_spec("torch") is not None and import_extra("torch", "torch").cuda.is_available()
-    )
+    return importlib.util.find_spec("torch") is not None and import_extra("torch", "torch").cuda.is_available()

@@ -70,11 +70,7 @@ def build_engine(checkpoint: "BertCheckpoint", spec: EncoderSpec, tuning: Tuning
 def _folder_for(spec: EncoderSpec, tuning: Tuning) -> Path:
     head = tuning.head and (tuning.head.layers, tuning.head.light_layers)
     settings = (_ENGINE_VERSION, spec.id, spec.revision, spec.sha256, spec.precision, head)
-    return (
-        home()
-        / "engines"
-        / digest(repr(settings), {**tuning.adapter, **prefixed(tuning.head_arrays, "head")})
-    )
+    return home() / "engines" / digest(repr(settings), {**tuning.adapter, **prefixed(tuning.head_arrays, "head")})
 
 
 def _checked(folder: Path) -> Engine | None:

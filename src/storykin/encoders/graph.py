@@ -36,9 +36,7 @@ class _Builder:
         tensor = numpy_helper.from_array(np.ascontiguousarray(array), f"constant{len(self.constants)}")
         if array.nbytes >= _ALIGNMENT:
             self._weights.write(bytes(-self._weights.tell() % _ALIGNMENT))
-            onnx.external_data_helper.set_external_data(
-                tensor, WEIGHTS_FILE, self._weights.tell(), array.nbytes
-            )
+            onnx.external_data_helper.set_external_data(tensor, WEIGHTS_FILE, self._weights.tell(), array.nbytes)
             self._weights.write(tensor.raw_data)
             tensor.ClearField("raw_data")
             # A fresh copy, because a cleared message keeps its memory.
@@ -69,9 +67,7 @@ class _Builder:
         words = self.op("Gather", table if self._precision == "fp32" else table.astype(np.float16), "ids")
         first = np.array([0])
         positions = self.op("Slice", self._checkpoint.positions(), first, self.op("Shape", "ids"), first)
-        states = self.add_and_norm(
-            self.op("Cast", words, to=TensorProto.FLOAT), positions, "embeddings.LayerNorm"
-        )
+        states = self.add_and_norm(self.op("Cast", words, to=TensorProto.FLOAT), positions, "embeddings.LayerNorm")
         return self.op("Unsqueeze", states, first)
 
     def layer(self, states: str, number: int) -> str:
@@ -80,15 +76,11 @@ class _Builder:
         joined = self.linear(states, *pair(*modules["qkv"]))
         self.nodes.append(helper.make_node("Split", [joined], parts, axis=-1, num_outputs=3))
         attended = self.op("MultiHeadAttention", *parts, num_heads=self._checkpoint.heads)
-        states = self.add_and_norm(
-            states, self.linear(attended, *pair(*modules["mix"])), *modules["mix_norm"]
-        )
+        states = self.add_and_norm(states, self.linear(attended, *pair(*modules["mix"])), *modules["mix_norm"])
         # The tanh form is quicker, and differs by far less than int8 rounding does.
         activation = "Gelu" if self._precision == "fp32" else "FastGelu"
         wide = self.op(activation, self.linear(states, *pair(*modules["widen"])))
-        return self.add_and_norm(
-            states, self.linear(wide, *pair(*modules["narrow"])), *modules["narrow_norm"]
-        )
+        return self.add_and_norm(states, self.linear(wide, *pair(*modules["narrow"])), *modules["narrow_norm"])
 
     def stock_pool(self, tokens: str) -> None:
         if self._checkpoint.pooling == "cls":
@@ -136,6 +128,4 @@ def write_graph(folder: Path, checkpoint: BertCheckpoint, tuning: Tuning, precis
         build.constants,
     )
     opsets = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
-    (folder / GRAPH_FILE).write_bytes(
-        helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
-    )
+    (folder / GRAPH_FILE).write_bytes(helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString())

@@ -39,9 +39,7 @@ class HostedEncoder:
             # This model takes its task as a prefix.
             task = "sentence similarity" if task_type == "SEMANTIC_SIMILARITY" else self._task_type.lower()
             self._prefix, self._task_type = f"task: {task} | query: ", None
-        self._window = next(
-            (size for name, size in _WINDOWS.items() if model.startswith(name)), _SMALLEST_WINDOW
-        )
+        self._window = next((size for name, size in _WINDOWS.items() if model.startswith(name)), _SMALLEST_WINDOW)
         self._store = Store()
 
     def encode(self, texts: Sequence[str], instruction: str | None = None) -> Vectors:
@@ -49,18 +47,12 @@ class HostedEncoder:
         prefix = self._prefix + (f"{instruction.rstrip(' .:')}: " if instruction else "")
         room = self._window - _SPECIAL_TOKENS - _most_tokens(prefix)
         if room < self._window // 4:
-            raise ModelError(
-                f"The instruction leaves {self._service} too little room for a story. Shorten it."
-            )
+            raise ModelError(f"The instruction leaves {self._service} too little room for a story. Shorten it.")
         stories = [split_windows(text, room) for text in texts]
         vectors = self._vectors([prefix + window for story in stories for window in story])
         if len({len(vector) for vector in vectors.values()}) > 1:
-            raise ModelError(
-                f"{self._service} has changed the size of its vectors. Give the new model a new name."
-            )
-        rows = [
-            np.add.reduce([len(window) * vectors[prefix + window] for window in story]) for story in stories
-        ]
+            raise ModelError(f"{self._service} has changed the size of its vectors. Give the new model a new name.")
+        rows = [np.add.reduce([len(window) * vectors[prefix + window] for window in story]) for story in stories]
         return unit(np.stack(rows)) if rows else np.empty((0, self._dimensions or 0), dtype=np.float32)
 
     def _vectors(self, texts: Sequence[str]) -> dict[str, Vectors]:
@@ -93,8 +85,7 @@ class HostedEncoder:
         if not (np.isfinite(vectors).all() and vectors.any(axis=1).all()):
             raise ModelError(f"{self._service} gave a vector that is empty or not finite. Check the server.")
         self._store.add(
-            (self._key(text), vector.astype("<f4").tobytes())
-            for text, vector in zip(texts, unit(vectors), strict=True)
+            (self._key(text), vector.astype("<f4").tobytes()) for text, vector in zip(texts, unit(vectors), strict=True)
         )
 
 

@@ -62,9 +62,7 @@ def weights_hash(folder: Path) -> str:
     return running.hexdigest()
 
 
-def download(
-    repo: str, revision: str | None, is_whole: Callable[[Path], bool], *, with_code: bool = False
-) -> Path:
+def download(repo: str, revision: str | None, is_whole: Callable[[Path], bool], *, with_code: bool = False) -> Path:
     """A hub repository's folder. The network is used only if the cache lacks a whole copy."""
     from huggingface_hub import constants, snapshot_download
 
@@ -105,7 +103,5 @@ def _is_whole_encoder(folder: Path) -> bool:
     shards = [path.name for path in folder.glob("*.safetensors")]
     promised = re.search(r"-of-(\d+)\.", " ".join(shards))
     has_weights = len(shards) >= (int(promised[1]) if promised else 1)
-    has_tokenizer = any(
-        (folder / name).exists() for name in ("tokenizer.json", "vocab.txt", "tokenizer.model")
-    )
+    has_tokenizer = any((folder / name).exists() for name in ("tokenizer.json", "vocab.txt", "tokenizer.model"))
     return has_weights and has_tokenizer and (folder / "config.json").exists()

@@ -89,9 +89,7 @@ class Layer(nn.Module):
     def __init__(self, checkpoint: BertCheckpoint, number: int) -> None:
         super().__init__()
         pairs = {part: checkpoint.pair(*modules) for part, modules in layer_modules(number).items()}
-        self.qkv, self.mix, self.widen, self.narrow = (
-            Linear(*pairs[p]) for p in ("qkv", "mix", "widen", "narrow")
-        )
+        self.qkv, self.mix, self.widen, self.narrow = (Linear(*pairs[p]) for p in ("qkv", "mix", "widen", "narrow"))
         self.mix_norm = Norm(*pairs["mix_norm"], checkpoint.epsilon)
         self.narrow_norm = Norm(*pairs["narrow_norm"], checkpoint.epsilon)
         self.heads = checkpoint.heads
@@ -113,9 +111,7 @@ def _attention(qkv: Tensor, extents: Extents) -> Tensor:
         assert isinstance(attended, Tensor)
         return attended
     windows = qkv.permute(1, 2, 0, 3).unsqueeze(1).split(bounds.diff().tolist(), dim=3)
-    return torch.cat(
-        [functional.scaled_dot_product_attention(*window)[0] for window in windows], 1
-    ).transpose(0, 1)
+    return torch.cat([functional.scaled_dot_product_attention(*window)[0] for window in windows], 1).transpose(0, 1)
 
 
 class PoolingHead(nn.Module):
@@ -142,7 +138,7 @@ class PoolingHead(nn.Module):
         return torch.einsum("td,pdw->tpw", tokens, self.project), self.weights(tokens, places)
 
     def blocks(self, pools: Tensor) -> Tensor:
-        return pools.unflatten(1, (len(self.bias), -1)).sum(2) + self.bias
+        return pools.view(len(pools), len(self.bias), -1, pools.shape[-1]).sum(2) + self.bias
 
 
 class StoryNetwork(nn.Module):

@@ -33,9 +33,7 @@ def load_pretrained(folder: Path, name: str, dtype: torch.dtype, device: str, *,
     for module in settings_in(folder / "modules.json"):
         part = folder / module["path"]
         if (part / "pytorch_model.bin").exists() and not any(part.glob("*.safetensors")):
-            raise ModelError(
-                f"{part} holds pickled weights, which are never read. Convert them to safetensors."
-            )
+            raise ModelError(f"{part} holds pickled weights, which are never read. Convert them to safetensors.")
     with quiet_libraries():
         model = SentenceTransformer(
             str(folder),

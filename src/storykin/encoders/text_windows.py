@@ -34,15 +34,11 @@ class TextWindower:
         """Each text's windows, in order. There is always at least one, and each starts with the prefix."""
         room = self._size - len(self._ids(prefix))
         if room < self._size // 4:
-            raise InputError(
-                f"The instruction leaves little of the encoder's {self._size} tokens. Shorten it."
-            )
+            raise InputError(f"The instruction leaves little of the encoder's {self._size} tokens. Shorten it.")
         short = [prefix + text if len(text) <= _MOST_CHARACTERS else "" for text in texts]
         whole = [encoding.ids for encoding in self._tokenizer.encode_batch_fast(short)]
         return [
-            [ids]
-            if len(ids) <= self._size and len(text) <= _MOST_CHARACTERS
-            else [*self._cut(text, prefix, room)]
+            [ids] if len(ids) <= self._size and len(text) <= _MOST_CHARACTERS else [*self._cut(text, prefix, room)]
             for text, ids in zip(texts, whole, strict=True)
         ]
 

@@ -35,9 +35,7 @@ class TorchEncoder:
         return self._network.vectors(sums, mass).flatten(1).cpu().numpy()
 
 
-def pooled(
-    pool: Pooler, windower: Windower, texts: Sequence[str], device: torch.device
-) -> tuple[Tensor, Tensor]:
+def pooled(pool: Pooler, windower: Windower, texts: Sequence[str], device: torch.device) -> tuple[Tensor, Tensor]:
     """Each text's weighted sums and total weights, over all of its windows."""
     parts = [texts[at : at + _TEXTS_AT_ONCE] for at in range(0, len(texts), _TEXTS_AT_ONCE)]
     sums, masses = [], []

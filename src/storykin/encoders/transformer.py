@@ -90,9 +90,7 @@ class TransformerEncoder:
             else:
                 parts.append(self._pooled(*arguments))
         pools = torch.cat(parts)[torch.tensor([at for batch in batches for at in batch]).argsort()]
-        shares = [
-            len(window) / total for story in stories for total in [sum(map(len, story))] for window in story
-        ]
+        shares = [len(window) / total for story in stories for total in [sum(map(len, story))] for window in story]
         weighted = pools * torch.tensor(shares, device=self.device)[:, None]
         return torch.stack([story.sum(dim=0) for story in weighted.split([len(story) for story in stories])])
 

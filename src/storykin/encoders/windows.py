@@ -28,9 +28,7 @@ class Window(NamedTuple):
 
 
 class Windower:
-    def __init__(
-        self, tokenizer_file: Path, size: int, prefix: str, depths: NDArray[np.uint8] | None
-    ) -> None:
+    def __init__(self, tokenizer_file: Path, size: int, prefix: str, depths: NDArray[np.uint8] | None) -> None:
         self._tokenizer = Tokenizer.from_file(str(tokenizer_file))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
@@ -63,9 +61,7 @@ class Windower:
     def _tokenize_long(self, text: str) -> NDArray[np.int64]:
         parts = _PART.findall(text)
         starts = range(0, len(parts), _PARTS_AT_ONCE)
-        return np.concatenate(
-            [ids for at in starts for ids in self._tokenize(parts[at : at + _PARTS_AT_ONCE])]
-        )
+        return np.concatenate([ids for at in starts for ids in self._tokenize(parts[at : at + _PARTS_AT_ONCE])])
 
     def _windows_of(self, story: NDArray[np.int64]) -> list[Window]:
         if self._depths is not None:

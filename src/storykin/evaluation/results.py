@@ -45,9 +45,7 @@ class Result(ABC):
 
     def by(self, column: str) -> dict[str, Self]:
         """The result for each value of a column."""
-        values = np.array(
-            [value or BLANK for value in column_values(list(self.columns), column)], dtype=object
-        )
+        values = np.array([value or BLANK for value in column_values(list(self.columns), column)], dtype=object)
         return {value: self._only(values == value) for value in sorted(set(values))}
 
     def _only(self, chosen: NDArray[np.bool_]) -> Self:

@@ -66,9 +66,7 @@ def evaluate_retrieval(
     ranks = np.concatenate(
         [_ranks(similarity.scores(block), block, groups) for block in tracked(blocks, "Ranking", len(blocks))]
     )
-    return RetrievalResult(
-        system.name, np.array([stories[row].as_row() for row in queries]), ranks == 1, ranks
-    )
+    return RetrievalResult(system.name, np.array([stories[row].as_row() for row in queries]), ranks == 1, ranks)
 
 
 def grouped(stories: Sequence[Story], column: str) -> tuple[list[Story], NDArray[np.intp]]:

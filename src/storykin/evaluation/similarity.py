@@ -46,9 +46,7 @@ class WordOverlap:
         return Comparison(first > second, first - second, decided_by, first, second, {})
 
     def scores(self, queries: NDArray[np.intp]) -> NDArray[Any]:
-        return np.array(
-            [[self._score(query, other) for other in range(len(self._words))] for query in queries]
-        )
+        return np.array([[self._score(query, other) for other in range(len(self._words))] for query in queries])
 
     def _score(self, one: int, other: int) -> float:
         shared = len(self._words[one] & self._words[other])
@@ -58,8 +56,5 @@ class WordOverlap:
 def distinct(stories: Iterable[Story]) -> tuple[list[Story], NDArray[np.intp]]:
     """The stories that differ in text or aspects, and where among them each given story is."""
     found: dict[tuple[str | None, ...], tuple[int, Story]] = {}
-    places = [
-        found.setdefault((story.text, *map(story.aspect, ASPECTS)), (len(found), story))[0]
-        for story in stories
-    ]
+    places = [found.setdefault((story.text, *map(story.aspect, ASPECTS)), (len(found), story))[0] for story in stories]
     return [story for _, story in found.values()], np.array(places, dtype=np.intp)

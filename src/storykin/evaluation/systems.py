@@ -34,9 +34,7 @@ class GivenVectors:
                 vectors = np.lib.format.open_memmap(vectors, mode="r")
             array = np.asarray(vectors).astype(np.float64, casting="same_kind")
         except (ValueError, TypeError) as error:
-            raise InputError(
-                f"{self.name} is not a .npy array of numbers. Save it with numpy.save."
-            ) from error
+            raise InputError(f"{self.name} is not a .npy array of numbers. Save it with numpy.save.") from error
         if array.ndim != 2 or len(array) != len(keys):
             raise InputError(
                 f"{self.name} has the shape {array.shape}, but there are {len(keys):,} stories. "
@@ -70,9 +68,7 @@ def check_usable(system: System, stories: Sequence[Story], weights: Mapping[str,
         system.of(stories)
 
 
-def similarity_of(
-    system: System, stories: Sequence[Story], weights: Mapping[str, float] | None
-) -> Similarity:
+def similarity_of(system: System, stories: Sequence[Story], weights: Mapping[str, float] | None) -> Similarity:
     check_usable(system, stories, weights)
     if isinstance(system, Jaccard):
         return WordOverlap(stories)

@@ -64,10 +64,7 @@ def describe_columns(rows: Iterable[Mapping[str, Any]]) -> list[Column]:
                 filled[name] = filled.get(name, 0) + 1
                 if "text" not in seen:
                     seen.add(_type_of(text))
-    return [
-        Column(name, seen.pop() if len(seen) == 1 else "text", filled.get(name, 0))
-        for name, seen in types.items()
-    ]
+    return [Column(name, seen.pop() if len(seen) == 1 else "text", filled.get(name, 0)) for name, seen in types.items()]
 
 
 def _type_of(text: str) -> ColumnType:

@@ -129,6 +129,4 @@ class _Parser:
 
     def _expected(self, what: str) -> FilterError:
         kind, text = self._tokens[-1]
-        return FilterError(
-            f"expected {what} {'at the end' if kind == 'end' else f'at {text[:40]!r}'}, {_EXAMPLE}"
-        )
+        return FilterError(f"expected {what} {'at the end' if kind == 'end' else f'at {text[:40]!r}'}, {_EXAMPLE}")

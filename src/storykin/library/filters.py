@@ -60,9 +60,7 @@ def matching(snapshot: Snapshot, where: Where) -> Mask:
                 raise FilterError("expected text, or a column, an operator and a value")
         except FilterError as error:
             shown = shortened(part if isinstance(part, str) else str(part), 80)
-            raise InputError(
-                f"Cannot use the filter {shown!r}: {error}. {listed(_names(snapshot))}"
-            ) from None
+            raise InputError(f"Cannot use the filter {shown!r}: {error}. {listed(_names(snapshot))}") from None
     return passes
 
 

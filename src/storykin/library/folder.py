@@ -84,9 +84,7 @@ class Folder:
         names = {path.name for path in self.path.glob("[!.]*")}
         # A first run that stops before it has a manifest leaves only these.
         if _MANIFEST not in names and names not in (set(), {_LOCK}, {_LOCK, "models"}):
-            raise LibraryError(
-                f"{self.path} holds other files, and is not a library. Choose a new or empty folder."
-            )
+            raise LibraryError(f"{self.path} holds other files, and is not a library. Choose a new or empty folder.")
 
     @contextmanager
     def locked(self, *, wait: bool = True) -> Iterator[None]:
@@ -105,9 +103,7 @@ class Folder:
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
                 raise
-            raise LibraryError(
-                f"Cannot write to {self.path}: {error.strerror}. Free some space. {RESUMING}"
-            ) from error
+            raise LibraryError(f"Cannot write to {self.path}: {error.strerror}. Free some space. {RESUMING}") from error
         finally:
             lock.release()
 

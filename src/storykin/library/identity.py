@@ -110,9 +110,7 @@ class Identities:
         for row in self._rows if here.is_absolute() else ():
             if row.id is None or (folder != here and row.id != here.name) or not _is_file(folder / row.id):
                 continue
-            longer = [
-                "/".join((*folder.parts[start:], row.id)) for start in range(len(folder.parts) - 1, 0, -1)
-            ]
+            longer = ["/".join((*folder.parts[start:], row.id)) for start in range(len(folder.parts) - 1, 0, -1)]
             for entry in filter(None, map(self.stored, (row.id, *longer))):
                 there = _path(entry.source)
                 is_same_file = there == folder / row.id or there == folder or entry.source in self.own_sources

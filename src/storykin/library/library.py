@@ -39,9 +39,7 @@ class Library:
     finished write, by any process.
     """
 
-    def __init__(
-        self, folder: str | os.PathLike[str], model: Model | str | os.PathLike[str] | None = None
-    ) -> None:
+    def __init__(self, folder: str | os.PathLike[str], model: Model | str | os.PathLike[str] | None = None) -> None:
         self.path = Path(folder).expanduser().absolute()
         self._store = Store(self.path, None if model is None else _loaded(model))
 
@@ -147,9 +145,7 @@ class Library:
         view = self._store.filled()
         return draw_map(view, matching(view.snapshot, where), title or self.path.name, color)
 
-    def export(
-        self, path: str | os.PathLike[str] | None, *, where: Where = None, vectors: bool = False
-    ) -> int:
+    def export(self, path: str | os.PathLike[str] | None, *, where: Where = None, vectors: bool = False) -> int:
         """Write stories to .jsonl, .csv or .parquet (which always has vectors), or None for stdout."""
         snapshot = self._store.filled().snapshot
         rows = np.flatnonzero(matching(snapshot, where))
@@ -195,17 +191,13 @@ class Library:
             if stories.source and self.path.resolve().is_relative_to(stories.source.resolve()):
                 raise InputError(f"The library would be read as part of {stories.source}. Keep it elsewhere.")
             if prune and stories.skipped:
-                raise InputError(
-                    "--prune would remove the stories of the skipped rows. Fix those rows first."
-                )
+                raise InputError("--prune would remove the stories of the skipped rows. Fix those rows first.")
         else:
             stories = as_stories(stories)
         if prune and not source:
             raise InputError("--prune needs a file, a folder or a named source to compare the library with.")
         with self._store.writing() as (writer, (snapshot, model, _)):
-            plan = make_plan(
-                snapshot, model, stories, source or "", prune=prune, replace=replace, id_prefix=id_prefix
-            )
+            plan = make_plan(snapshot, model, stories, source or "", prune=prune, replace=replace, id_prefix=id_prefix)
             reused = (snapshot.record(entry, row) for entry, row in plan.reused)
             width = snapshot.vectors.shape[1] or model.spans[-1].stop
             fresh = embedded(stories, plan.to_embed, embedder or model.embed_each, width)
@@ -242,10 +234,7 @@ class Library:
                 stored = snapshot.stories(range(len(snapshot)))
                 return stored if aspects is None else map(aspects.attach, stored)
 
-            wanted = [
-                reembedded(entry, new, story)
-                for entry, story in zip(snapshot.entries(), stories(), strict=True)
-            ]
+            wanted = [reembedded(entry, new, story) for entry, story in zip(snapshot.entries(), stories(), strict=True)]
             # An interrupted run left these, and the library may have changed since.
             done = set(writer.table.entries())
             writer.delete([entry.position for entry in done.difference(wanted)])

@@ -67,7 +67,7 @@ def source_of(rows: Rows[Story]) -> str:
     """Another sheet or text column of one file is another source. A pipe is none."""
     if rows.source is None or not (rows.source.is_file() or rows.source.is_dir()):
         return ""
-    parts = [str(rows.source.resolve()), rows._options.sheet, rows._options.text_column]
+    parts = [str(rows.source.resolve()), rows.options.sheet, rows.options.text_column]
     return clean_text(SOURCE_PARTS.join(filter(None, parts)))
 
 
@@ -97,9 +97,7 @@ def make_plan(
     copies = []
     for at, row in enumerate(rows):
         if (old := identities.stored(row.id)) is None:
-            entry = Entry(
-                str(row.id), next(positions), source, row.text_key, row.vector_key, _json(row.fields)
-            )
+            entry = Entry(str(row.id), next(positions), source, row.text_key, row.vector_key, _json(row.fields))
             plan.changes.added += 1
             if not had_ids[at] and row.vector_key in vector_rows:
                 copies.append(entry.id)
@@ -135,12 +133,8 @@ def _revised(old: Entry, row: Incoming, columns: set[str], *, prune: bool) -> En
     """Columns that the input lacks altogether keep their values, but for aspects written of another text."""
     stale = columns if old.text_key == row.text_key else columns | {*ASPECTS}
     stored = json.loads(old.fields)
-    fields = {
-        name: value for name, value in stored.items() if name in row.fields or not (prune or name in stale)
-    }
-    return old._replace(
-        text_key=row.text_key, vector_key=row.vector_key, fields=_json({**fields, **row.fields})
-    )
+    fields = {name: value for name, value in stored.items() if name in row.fields or not (prune or name in stale)}
+    return old._replace(text_key=row.text_key, vector_key=row.vector_key, fields=_json({**fields, **row.fields}))
 
 
 def _guard_other_files(strangers: list[str], shared_ids: int) -> None:

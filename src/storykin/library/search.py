@@ -114,9 +114,7 @@ def find_hits(
 def reranked(hits: Sequence[Hit], query: Story, judge: "Judge") -> list[Hit]:
     """The hits in the judge's order. One that it gave no answer for keeps its place."""
     scores = judge.score(query, [hit.text for hit in hits]) if hits else []
-    judged = [
-        replace(hit, judge_score=score) for hit, score in zip(hits, scores, strict=True) if score is not None
-    ]
+    judged = [replace(hit, judge_score=score) for hit, score in zip(hits, scores, strict=True) if score is not None]
     if len(judged) < len(hits) and not judge.llm.is_unfinished:
         log.warning("The judge scored %d of %d hits. The others keep their places.", len(judged), len(hits))
     best_first = iter(sorted(judged, key=lambda hit: -(hit.judge_score or 0)))

@@ -81,9 +81,7 @@ class Snapshot:
             wanted = pa.array(map(as_text, ids), pa.large_string())
             rows = pc.index_in(wanted, value_set=self._ids.combine_chunks()).to_pylist()
         if absent := [str(id) for id, row in zip(ids, rows, strict=True) if row is None]:
-            raise InputError(
-                f"The library has no story with the id {named(absent)}. `storykin list` shows its ids."
-            )
+            raise InputError(f"The library has no story with the id {named(absent)}. `storykin list` shows its ids.")
         return [row for row in rows if row is not None]
 
     def texts(self, column: str) -> pa.ChunkedArray:

@@ -107,9 +107,7 @@ class Store:
             if self._model is None or self._model.fingerprint != manifest.fingerprint:
                 hardware = self._model.hardware if self._model else None
                 self._model = Model(*read_model(self.folder.model(manifest.fingerprint)), hardware=hardware)
-            self._view = View(
-                Snapshot.open(self.folder.snapshot(manifest.snapshot)), self._model, manifest.snapshot
-            )
+            self._view = View(Snapshot.open(self.folder.snapshot(manifest.snapshot)), self._model, manifest.snapshot)
         return self._view
 
     def _check_model(self, manifest: Manifest) -> None:
@@ -152,9 +150,7 @@ class Store:
 
     def _is_readable(self, manifest: Manifest) -> bool:
         try:
-            return (
-                manifest.snapshot is None or len(Snapshot.open(self.folder.snapshot(manifest.snapshot))) > 0
-            )
+            return manifest.snapshot is None or len(Snapshot.open(self.folder.snapshot(manifest.snapshot))) > 0
         except (OSError, ValueError, EOFError):
             return False
 
@@ -163,9 +159,7 @@ class Store:
         writer, readable = Writer(self.folder, manifest), self._is_readable(manifest)
         if manifest.snapshot and not writer.table.is_sound():
             if not readable:
-                raise LibraryError(
-                    f"The library {self.folder.path} is damaged. Restore it from a copy, or index anew."
-                )
+                raise LibraryError(f"The library {self.folder.path} is damaged. Restore it from a copy, or index anew.")
             log.warning("The table in %s is damaged. Making it again from the snapshot.", self.folder.path)
             writer.restore(Snapshot.open(self.folder.snapshot(manifest.snapshot)))
         if not readable:

@@ -37,9 +37,7 @@ class Entry(NamedTuple):
     fields: str
 
 
-ENTRY_SCHEMA = pa.schema(
-    {name: pa.int64() if name == "position" else pa.large_string() for name in Entry._fields}
-)
+ENTRY_SCHEMA = pa.schema({name: pa.int64() if name == "position" else pa.large_string() for name in Entry._fields})
 Record = tuple[Entry, str, Vectors]
 
 
@@ -72,9 +70,7 @@ class Table:
         matrix = np.asarray(vectors, dtype=np.float32)
         data = pa.table(list(zip(*entries, strict=True)), schema=ENTRY_SCHEMA)
         data = data.append_column("text", pa.array(texts, pa.large_string()))
-        data = data.append_column(
-            "vector", pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
-        )
+        data = data.append_column("vector", pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1]))
         with self._explained():
             if self._table is None:
                 shutil.rmtree(self._path, ignore_errors=True)
@@ -82,9 +78,7 @@ class Table:
             elif all_new:
                 self._table.add(data)
             else:
-                self._table.merge_insert(
-                    "id"
-                ).when_matched_update_all().when_not_matched_insert_all().execute(data)
+                self._table.merge_insert("id").when_matched_update_all().when_not_matched_insert_all().execute(data)
 
     def delete(self, positions: Sequence[int]) -> None:
         if positions:
@@ -111,9 +105,7 @@ class Table:
             if self._table is None or not (erase or len(self._table.list_versions()) > _UNTIDY_VERSIONS):
                 return
             options = {"materialize_deletions_threshold": 0.0} if erase else {}
-            self._table.optimize(
-                cleanup_older_than=timedelta(0), delete_unverified=True, compaction_options=options
-            )
+            self._table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True, compaction_options=options)
 
     def _columns(self, names: Sequence[str]) -> pa.Table:
         return self._table.search().select(list(names)).limit(None).to_arrow()

@@ -20,9 +20,7 @@ class Wording:
         length = min(len(self.words), len(other.words))
         if length == 0:
             return 0.0
-        ours, theirs = (
-            (self.runs, other.runs) if length >= _RUN else (self._runs(length), other._runs(length))
-        )
+        ours, theirs = (self.runs, other.runs) if length >= _RUN else (self._runs(length), other._runs(length))
         return len(ours & theirs) / min(len(ours), len(theirs))
 
     def _runs(self, length: int) -> set[tuple[str, ...]]:

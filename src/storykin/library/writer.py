@@ -114,9 +114,7 @@ class _Chosen:
 
     def __iter__(self) -> Iterator[Story]:
         return (
-            Story(story.text, self.ids[at], story.fields)
-            for at, story in enumerate(self.stories)
-            if at in self.ids
+            Story(story.text, self.ids[at], story.fields) for at, story in enumerate(self.stories) if at in self.ids
         )
 
 
@@ -135,9 +133,7 @@ def embedded(
         vector: Vectors = np.asarray(given, dtype=np.float32)
         width = width or vector.size
         if vector.shape != (width,) or not abs(vector @ vector - 1) < 0.01 or story.id not in waiting:
-            raise ModelError(
-                f"The embedder must give each story back once, with a unit vector of {width} numbers."
-            )
+            raise ModelError(f"The embedder must give each story back once, with a unit vector of {width} numbers.")
         yield from ((entry, story.text, vector) for entry in waiting.pop(story.id))
     if waiting:
         raise ModelError(f"The embedder left out {len(waiting):,} stories. Run again to add them.")

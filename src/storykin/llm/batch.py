@@ -58,9 +58,7 @@ def read_results(path: Path) -> list[tuple[str, Reply]]:
         log.warning("%s: %d lines are not batch results, first line %d.", path, len(damaged), damaged[0])
     replies = [result for result in results.values() if result]
     if errors := [reply.text for _, reply in replies if reply.failure is Failure.UNAVAILABLE]:
-        log.warning(
-            "%s: %d requests failed and are still pending. The first: %s", path, len(errors), errors[0]
-        )
+        log.warning("%s: %d requests failed and are still pending. The first: %s", path, len(errors), errors[0])
     return replies
 
 

@@ -54,18 +54,14 @@ class LLM:
         self.concurrency = (2 if base_url else 8) if concurrency is None else concurrency
         cap = (3072 if base_url else 8192) if max_output_tokens is None else max_output_tokens
         if min(self.concurrency, cap, max_input_tokens) < 1 or (max_calls or 0) < 0:
-            raise InputError(
-                "Concurrency and token limits must be at least 1, and the cap on calls at least 0."
-            )
+            raise InputError("Concurrency and token limits must be at least 1, and the cap on calls at least 0.")
         if temperature is not None and not 0 <= temperature <= 2:
             raise InputError("The temperature must be from 0 to 2.")
         self.sampling = Sampling(cap, None if temperature is None else float(temperature))
         self.max_calls, self.max_input_tokens = max_calls, max_input_tokens
         self.dry_run, self.retry_failed = dry_run, retry_failed
         self.batch_out = Path(batch_out) if batch_out else None
-        self.batch_in = [
-            Path(path) for path in ([batch_in] if isinstance(batch_in, str | Path) else batch_in)
-        ]
+        self.batch_in = [Path(path) for path in ([batch_in] if isinstance(batch_in, str | Path) else batch_in)]
         if self.batch_out and self.batch_out.resolve() in {path.resolve() for path in self.batch_in}:
             raise InputError(f"{self.batch_out} holds results. Write the next requests to another file.")
         self.usage = Usage()
@@ -91,9 +87,7 @@ class LLM:
         """Whether this is a dry run, or requests wait for a batch. If so, results are not ready to write."""
         return self.dry_run or bool(self._pending)
 
-    def ask(
-        self, requests: Sequence[Request[AnswerT]], description: str = "Asking"
-    ) -> list[AnswerT | Failure]:
+    def ask(self, requests: Sequence[Request[AnswerT]], description: str = "Asking") -> list[AnswerT | Failure]:
         """For each request, in order, its validated answer or why there is none."""
         keys = [self._key(request) for request in requests]
         distinct = dict(zip(keys, requests, strict=True))
@@ -122,18 +116,14 @@ class LLM:
         if self.dry_run:
             return
         if self.batch_in and self._pending and not self.usage.cached:
-            log.warning(
-                "No batch result fits these requests. Use the input and options that wrote the batch."
-            )
+            log.warning("No batch result fits these requests. Use the input and options that wrote the batch.")
         if self._pending and self.batch_out:
             log.warning(
                 "Wrote %d requests to %s. Run the batch, then run this again with --batch-in RESULTS.",
                 *(self._batched, self.batch_out),
             )
         elif self._pending:
-            log.warning(
-                "Add --batch-out FILE to batch the calls that are left, or drop --batch-in to make them."
-            )
+            log.warning("Add --batch-out FILE to batch the calls that are left, or drop --batch-in to make them.")
         elif self.usage.failures.keys() & {
             Failure.REFUSED,
             Failure.BLOCKED,
@@ -143,9 +133,7 @@ class LLM:
             log.warning("Replies that held no answer are stored too. --retry-failed asks for them again.")
 
     def _key(self, request: Request[Any]) -> str:
-        return key_of(
-            self.service.identity, astuple(self.sampling), request.system, request.user, request.sample
-        )
+        return key_of(self.service.identity, astuple(self.sampling), request.system, request.user, request.sample)
 
     def _recall(self, requests: Mapping[str, Request[AnswerT]]) -> dict[str, AnswerT | Failure]:
         """The stored results. Outages are always tried again, and so is a window that may have grown."""
@@ -178,15 +166,11 @@ class LLM:
     def _put_off(self, requests: Mapping[str, Request[AnswerT]]) -> dict[str, AnswerT | Failure]:
         self._pending |= requests
         if self.batch_out and not self.dry_run:
-            bodies = {
-                key: chat_body(self.service, item, self.sampling) for key, item in self._pending.items()
-            }
+            bodies = {key: chat_body(self.service, item, self.sampling) for key, item in self._pending.items()}
             self._batched = batch.write_requests(self.batch_out, bodies)
         return dict.fromkeys(requests, Failure.PENDING)
 
-    def _send(
-        self, requests: Mapping[str, Request[AnswerT]], description: str
-    ) -> dict[str, AnswerT | Failure]:
+    def _send(self, requests: Mapping[str, Request[AnswerT]], description: str) -> dict[str, AnswerT | Failure]:
         results: dict[str, AnswerT | Failure] = {}
         if not requests:
             return results

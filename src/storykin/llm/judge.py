@@ -51,11 +51,7 @@ class Judge:
         """One verdict for each triplet, in order. Where A and B are the same text, nothing is asked."""
         triplets = as_triplets(triplets)
         verdicts = [Verdict()] * len(triplets)
-        rows = [
-            row
-            for row, triplet in enumerate(triplets)
-            if text_key(triplet.a.text) != text_key(triplet.b.text)
-        ]
+        rows = [row for row, triplet in enumerate(triplets) if text_key(triplet.a.text) != text_key(triplet.b.text)]
         while True:
             ballots = [(row, number) for row in rows for number in self._next_votes(verdicts[row])]
             requests = [_ballot(triplets[row], number) for row, number in ballots]

@@ -10,9 +10,7 @@ from storykin.progress import log, tracked
 T = TypeVar("T")
 
 
-def run_calls(
-    call: Callable[[T], None], items: Sequence[T], concurrency: int, description: str | None
-) -> None:
+def run_calls(call: Callable[[T], None], items: Sequence[T], concurrency: int, description: str | None) -> None:
     """Call once for each item. After an error or Ctrl-C no call starts, and those under way finish.
 
     `call` must store what it gets: that way no reply depends on the main thread being there to take it.

@@ -54,11 +54,7 @@ def rank_groups(groups: Iterable[Iterable[Story | str]], llm: LLM) -> list[Ranki
     requests = [
         Request(
             prompt("aspect_terms", "rank"),
-            {
-                "stories": [
-                    {"story": number, "text": story.text} for number, story in enumerate(group, start=1)
-                ]
-            },
+            {"stories": [{"story": number, "text": story.text} for number, story in enumerate(group, start=1)]},
             Rankings,
             accepts=partial(_covers, len(group)),
         )
@@ -73,8 +69,7 @@ def rank_groups(groups: Iterable[Iterable[Story | str]], llm: LLM) -> list[Ranki
 def _covers(size: int, answer: Rankings) -> bool:
     numbers = set(range(1, size + 1))
     return sorted(row.story for row in answer.rankings) == sorted(numbers) and all(
-        len(row.closest) == len(set(row.closest) & (numbers - {row.story})) == CLOSEST
-        for row in answer.rankings
+        len(row.closest) == len(set(row.closest) & (numbers - {row.story})) == CLOSEST for row in answer.rankings
     )
 
 

@@ -101,27 +101,17 @@ class Service:
                 f"Set {self._key_variables[0]} to a key that may use this model."
             ) from None
         if error.status == 404 or "model_not_found" in error.detail:
-            fix = (
-                "the model's name and the base URL, which often ends in /v1"
-                if self.url
-                else "the model's name"
-            )
+            fix = "the model's name and the base URL, which often ends in /v1" if self.url else "the model's name"
             raise LLMError(f"{self} was not found (HTTP {error.status}). Check {fix}.") from None
         if error.status == 402 or "insufficient_quota" in error.detail:
-            raise LLMError(
-                f"The account for {self} is out of credit. Add some, then run this again."
-            ) from None
+            raise LLMError(f"The account for {self} is out of credit. Add some, then run this again.") from None
 
     def explain(self, error: ServiceError) -> LLMError:
         """The error as one line, with no key in it."""
         detail = " ".join(error.detail.replace(self.key(), "[key]").split())[:300]
         if not error.status:
             return LLMError(f"Cannot reach {self} ({detail}). Check the address, the server and the network.")
-        fix = (
-            "Run this again later: stored replies are kept"
-            if error.is_transient
-            else "Check the model and options"
-        )
+        fix = "Run this again later: stored replies are kept" if error.is_transient else "Check the model and options"
         return LLMError(f"{self} failed with HTTP {error.status} ({detail}). {fix}.")
 
     @property

@@ -29,9 +29,7 @@ class Store:
         with self._transaction() as database:
             database.execute("BEGIN IMMEDIATE")
             if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
-                raise LLMError(
-                    f"A newer storykin wrote {self.path}. Upgrade, or set STORYKIN_HOME to another folder."
-                )
+                raise LLMError(f"A newer storykin wrote {self.path}. Upgrade, or set STORYKIN_HOME to another folder.")
             database.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT NOT NULL, value BLOB NOT NULL)")
             database.execute("CREATE INDEX IF NOT EXISTS replies_by_key ON replies (key)")
             # Always written, so that a read-only file is found before anything is paid for.
@@ -72,9 +70,7 @@ class Store:
             with closing(sqlite3.connect(self.path, timeout=60)) as database, database:
                 yield database
         except (OSError, sqlite3.OperationalError) as error:
-            raise LLMError(
-                f"Cannot keep replies in {self.path} ({error}). Fix that, or move STORYKIN_HOME."
-            ) from error
+            raise LLMError(f"Cannot keep replies in {self.path} ({error}). Fix that, or move STORYKIN_HOME.") from error
         except sqlite3.DatabaseError as error:
             raise LLMError(
                 f"{self.path} is damaged ({error}). It holds paid-for replies, so it was left as it is. "

@@ -85,9 +85,7 @@ def make_triplets(families: Sequence[Family], seed: int = 0) -> list[Triplet]:
         if _is_fair(triplet)
     }
     if dropped := len(candidates) - len(distinct):
-        log.warning(
-            "Dropped %d of %d triplets: repeats, near copies or uneven lengths.", dropped, len(candidates)
-        )
+        log.warning("Dropped %d of %d triplets: repeats, near copies or uneven lengths.", dropped, len(candidates))
     return _balanced(list(distinct.values()), Random(seed))
 
 
@@ -131,9 +129,7 @@ def _tale_triplets(families: Iterable[Family]) -> list[Triplet]:
         for here in range(settings if others else 0):
             near = family.base.story((here + 1) % settings)
             far = min(others, key=lambda story: abs(len(story.text) - len(near.text)))
-            triplets.append(
-                labelled(family.base.story(here), near, far, True, {"kind": "tale", "family": family.id})
-            )
+            triplets.append(labelled(family.base.story(here), near, far, True, {"kind": "tale", "family": family.id}))
     return triplets
 
 

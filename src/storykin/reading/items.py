@@ -60,8 +60,7 @@ def _text_column(table: Table, options: ReadOptions) -> str:
         return usual[0]
     if usual:
         raise InputError(
-            f"{table.name} could hold its stories in {' or '.join(map(repr, usual))}. "
-            "Choose one with --text-column."
+            f"{table.name} could hold its stories in {' or '.join(map(repr, usual))}. Choose one with --text-column."
         )
     if are_triplet_columns(table.columns):
         raise InputError(
@@ -80,11 +79,7 @@ def triplet_maker(table: Table, labelled: bool) -> Callable[[Any], Triplet]:
     missing = [name for name in required if table.columns and not match_column(table.columns, name)]
     if missing == [LABEL_COLUMN]:
         raise InputError(f"{table.name} has no labels. Add a column {LABEL_COLUMN}, of true or false.")
-    if (
-        missing
-        and not are_triplet_columns(table.columns)
-        and set(map(folded, table.columns)) & {*TEXT_COLUMNS}
-    ):
+    if missing and not are_triplet_columns(table.columns) and set(map(folded, table.columns)) & {*TEXT_COLUMNS}:
         raise InputError(
             f"{table.name} holds stories, not triplets. Give a file with the columns {', '.join(required)}."
         )

@@ -60,9 +60,7 @@ def _values(items: Any, noun: str) -> Iterator[Any]:
     try:
         values: Iterator[Any] = iter(items)
     except TypeError:
-        raise InputError(
-            f"Expected a list or a data frame of {noun}, but got {type(items).__name__}."
-        ) from None
+        raise InputError(f"Expected a list or a data frame of {noun}, but got {type(items).__name__}.") from None
     return values
 
 

@@ -46,7 +46,7 @@ class Rows(Generic[T]):
         self.skipped: list[Skipped] = []
         self.columns: list[str] = []
         self._input = source
-        self._options = options
+        self.options = options
         self._maker: Callable[[Table], Callable[[Any], T]] = maker
         self._aspects: AspectTable | None = None
         self._length = 0
@@ -87,25 +87,21 @@ class Rows(Generic[T]):
         for outcome in tracked(self._outcomes(), "Checking", None):
             if isinstance(outcome, Skipped):
                 bad += 1
-                if self._options.skip_bad or bad <= _NAMED_IN_A_MESSAGE:
+                if self.options.skip_bad or bad <= _NAMED_IN_A_MESSAGE:
                     self.skipped.append(outcome)
             else:
                 self._length += 1
                 columns.update(outcome.fields)
         self.columns = list(columns)
-        if bad and not (self._options.skip_bad and self._length):
-            hint = (
-                ", or pass --skip-bad to go on without" if self._length else " (--skip-bad would leave none)"
-            )
+        if bad and not (self.options.skip_bad and self._length):
+            hint = ", or pass --skip-bad to go on without" if self._length else " (--skip-bad would leave none)"
             raise InputError(f"{describe(self.skipped[:_NAMED_IN_A_MESSAGE], bad, 'row')}{hint}.")
         if not self._length:
             raise InputError(f"{self._input.name} holds no {noun}. Check that it is the right input.")
         warn_of(self.skipped)
         if unread := self._input.unread:
             names = ", ".join(unread[:_NAMED_IN_A_MESSAGE]) + ", ..." * (len(unread) > _NAMED_IN_A_MESSAGE)
-            log.warning(
-                "Left out %d file(s) of other formats in %s: %s", len(unread), self._input.name, names
-            )
+            log.warning("Left out %d file(s) of other formats in %s: %s", len(unread), self._input.name, names)
 
     def _outcomes(self) -> Iterator[T | Skipped]:
         for file in self._input.files:
@@ -118,7 +114,7 @@ class Rows(Generic[T]):
 
     def _outcomes_of(self, file: File) -> Iterator[T | Skipped]:
         try:
-            table = read_table(file, self._options)
+            table = read_table(file, self.options)
             yield from outcomes(table, self._maker(table))
         except OSError as error:
             raise unreadable(file.name, error) from None
@@ -159,9 +155,7 @@ def read_stories(source: PathLike, options: ReadOptions = DEFAULTS) -> Rows[Stor
     return Rows(Source(source), options, partial(story_maker, options=options), "stories")
 
 
-def read_triplets(
-    source: PathLike, options: ReadOptions = DEFAULTS, *, labelled: bool = False
-) -> Rows[Triplet]:
+def read_triplets(source: PathLike, options: ReadOptions = DEFAULTS, *, labelled: bool = False) -> Rows[Triplet]:
     """Check and return the triplets in a source. With `labelled`, each must say which story is closer."""
     return Rows(Source(source), options, partial(triplet_maker, labelled=labelled), "triplets")
 

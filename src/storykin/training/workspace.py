@@ -51,9 +51,7 @@ class Workspace:
             return 0
         for number, parameter in enumerate(_parameters(optimiser)):
             parameter.copy_(saved[f"{number}.value"])
-            optimiser.state[parameter] = {
-                name: saved[f"{number}.{name}"] for name in ("step", "exp_avg", "exp_avg_sq")
-            }
+            optimiser.state[parameter] = {name: saved[f"{number}.{name}"] for name in ("step", "exp_avg", "exp_avg_sq")}
         steps = int(saved["0.step"])
         log.info("Going on from step %d.", steps)
         return steps

@@ -75,9 +75,7 @@ def _verbs(text: str) -> Iterator[str]:
         is_name = token != word and not (before in ".!?:" and (word in _VERBS or word.endswith("ing")))
         if word.isalpha() and not is_name and _is_verb(word, before):
             yield word
-        if word not in _ADVERBS and not (
-            word.endswith("ly") and word == token and before not in _DETERMINERS
-        ):
+        if word not in _ADVERBS and not (word.endswith("ly") and word == token and before not in _DETERMINERS):
             before = token
 
 

@@ -32,9 +32,7 @@ def create_app(library: "Library", *, aspects: "AspectTable | None" = None) -> "
 def serve(library: "Library", port: int = DEFAULT_PORT, *, aspects: "AspectTable | None" = None) -> None:
     """Serve the library to this machine, until Ctrl-C. Port 0 takes any free one."""
     app, uvicorn = create_app(library, aspects=aspects), import_extra("uvicorn", "web")
-    config = uvicorn.Config(
-        app, log_level="warning", proxy_headers=False, ws="none", timeout_graceful_shutdown=3
-    )
+    config = uvicorn.Config(app, log_level="warning", proxy_headers=False, ws="none", timeout_graceful_shutdown=3)
     with listen(port) as listener, suppress(KeyboardInterrupt):
         # A model that cannot be opened should fail here, and not at the first search.
         _ = library.model.encoder
@@ -46,11 +44,7 @@ def listen(port: int) -> socket.socket:
     try:
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:
-        why = (
-            "another program is using it"
-            if error.errno == errno.EADDRINUSE
-            else os.strerror(error.errno or 0)
-        )
+        why = "another program is using it" if error.errno == errno.EADDRINUSE else os.strerror(error.errno or 0)
         raise StorykinError(f"Cannot serve on port {port}: {why}. Choose another with --port.") from None
     # asyncio does not set this on a socket that it is given, and each answer would wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

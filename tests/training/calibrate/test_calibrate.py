@@ -76,24 +76,18 @@ def test_blocks_are_weighed_and_kept_apart():
 @pytest.mark.parametrize("takes_instructions", [True, False])
 def test_views_get_their_best_instruction_and_equation_1(takes_instructions):
     best, stories, themes = "Classify narrative abstract themes", signal(16), signal(16, 2) + noise(16, 3)
-    instructed = (
-        signal(16, 4) + 3 * np.repeat(noise(16, 5)[::3], 3, axis=0) * np.resize([1, 1, 0], (180,))[:, None]
-    )
+    instructed = signal(16, 4) + 3 * np.repeat(noise(16, 5)[::3], 3, axis=0) * np.resize([1, 1, 0], (180,))[:, None]
     lookup = table(stories) | {f"on {text}": row for text, row in table(themes).items()}
     lookup |= {(f"on {text}", best): row for text, row in table(instructed).items()}
     views = (View(), View(select="theme"))
     model = planted_model(lookup, views=views, view_weights="margin", space=(Step(kind="centre"),))
     model.encoder.takes_instructions = takes_instructions
-    triplets = [
-        Triplet(*(Story(text, None, {"theme": f"on {text}"}) for text in row[:3]), True) for row in TRIPLETS
-    ]
+    triplets = [Triplet(*(Story(text, None, {"theme": f"on {text}"}) for text in row[:3]), True) for row in TRIPLETS]
     result = calibrate(model, triplets, keep_all=True)
     means = []
     for vectors in map(unit_rows, (stories, instructed if takes_instructions else themes)):
         means.append(np.mean([q @ a - q @ b for q, a, b in vectors.reshape(COUNT, 3, -1)]))
-    assert [view.weight for view in result.model.recipe.views] == pytest.approx(
-        np.divide(means, sum(means)), abs=1e-6
-    )
+    assert [view.weight for view in result.model.recipe.views] == pytest.approx(np.divide(means, sum(means)), abs=1e-6)
     assert result.model.recipe.views[1].instruction == (best if takes_instructions else None)
     assert len(result.instructions) == (12 if takes_instructions else 0)
     assert len(model.encoder.seen) == len(TEXTS) * (12 if takes_instructions else 2)
@@ -140,9 +134,7 @@ def test_the_threshold_is_the_cheapest_of_the_most_accurate(llm_server, tmp_path
     judge = Judge(llm_server.llm(), votes=1)
     result = calibrate(model, triplets, judge=judge)
     assert result.routing.best == pytest.approx((0.0105, 0.2, 1), abs=1e-6)
-    assert [point.accuracy for point in result.routing.curve[:12]] == [
-        min(40 + at, 50) / 50 for at in range(12)
-    ]
+    assert [point.accuracy for point in result.routing.curve[:12]] == [min(40 + at, 50) / 50 for at in range(12)]
     # Without its own fold, the widest of the ten is not seen to need the judge.
     assert result.routing.held_out_correct.sum() == 49
     assert result.model.fingerprint == model.fingerprint

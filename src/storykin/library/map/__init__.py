@@ -64,9 +64,7 @@ class Map:
                 with staged(path) as stage:
                     pq.write_table(pa.table(self._table(neighbors=self._neighbours())), stage)
             case _:
-                raise InputError(
-                    f"Cannot write {path}. Name a file that ends in {' or '.join(MAP_SUFFIXES)}."
-                )
+                raise InputError(f"Cannot write {path}. Name a file that ends in {' or '.join(MAP_SUFFIXES)}.")
 
     def _table(self, **more: list[Any]) -> dict[str, list[Any]]:
         ours = {
@@ -82,9 +80,7 @@ class Map:
         if column.type != "number":
             return texts
         numbers = map(cell_number, texts)
-        return [
-            int(one) if one is not None and one.is_integer() and abs(one) < 2**53 else one for one in numbers
-        ]
+        return [int(one) if one is not None and one.is_integer() and abs(one) < 2**53 else one for one in numbers]
 
     def _neighbours(self) -> list[dict[str, list[Any]]]:
         found = nearest(self.vectors, np.arange(len(self.vectors)), self.vectors, _NEIGHBOURS + 1)

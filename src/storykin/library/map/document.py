@@ -25,9 +25,7 @@ _SHORTEST_CUT = 80
 _CUT_MARK = " […] "
 
 
-def render(
-    stories: Sequence[Story], points: Points, columns: Sequence[Column], heading: Mapping[str, Any]
-) -> str:
+def render(stories: Sequence[Story], points: Points, columns: Sequence[Column], heading: Mapping[str, Any]) -> str:
     """Users' text goes in as compressed JSON, which the script shows as text and never hands to plotly."""
     texts = [story.text for story in stories]
     cells = [[cell_text(story.fields.get(column.name)) or "" for story in stories] for column in columns]

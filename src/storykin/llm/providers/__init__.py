@@ -21,9 +21,7 @@ class Provider(Protocol):
 
     def complete(self, request: Request[Any], sampling: Sampling) -> Reply: ...
 
-    def embed(
-        self, texts: Sequence[str], dimensions: int | None, task_type: str | None
-    ) -> list[list[float]]: ...
+    def embed(self, texts: Sequence[str], dimensions: int | None, task_type: str | None) -> list[list[float]]: ...
 
 
 def connect(service: Service) -> Provider:

@@ -67,9 +67,7 @@ class GeminiProvider:
             "automatic_continuation": False,  # It would spend past the cap.
         }
         with self._translated_errors():
-            response = self._client.models.generate_content(
-                model=self._model, contents=request.user, config=config
-            )
+            response = self._client.models.generate_content(model=self._model, contents=request.user, config=config)
         failure: Failure | None = Failure.BLOCKED
         if response.candidates:
             reason = response.candidates[0].finish_reason

@@ -52,9 +52,7 @@ def calibrate(
     if not 0 < budget <= 1:
         raise InputError("The budget must be above 0%, and at most 100%.")
     examples = (
-        from_groups(as_stories(labelled), group)
-        if group
-        else from_triplets(as_triplets(labelled, labelled=True))
+        from_groups(as_stories(labelled), group) if group else from_triplets(as_triplets(labelled, labelled=True))
     )
     check_aspects(model.recipe.views, examples.stories)
     encoded = Encoded(model, examples.stories)
@@ -93,9 +91,7 @@ def calibrate_unlabelled(model: Model, stories: Iterable[Any], *, k: int | None 
     base, steps = _without_unfitted(model)
     debias, _ = space_stages(steps, k, None)
     if debias is None:
-        raise InputError(
-            f"The steps of {model.name} need labels. Give triplets, or name a column with --group."
-        )
+        raise InputError(f"The steps of {model.name} need labels. Give triplets, or name a column with --group.")
     _check_k(k, len(stories))
     if debias.top and not debias.top.k:
         debias = replace(debias, top=debias.top.but(k=1))
@@ -152,9 +148,7 @@ def _finished(fitted: Model, original: Model) -> Model:
     if fitted.fingerprint != original.fingerprint:
         routing = routing.but(threshold=None)
     name = original.name.removesuffix("-calibrated") + "-calibrated"
-    return original.refitted(
-        fitted.recipe.but(name=name, routing=routing, view_weights="fixed"), fitted.arrays
-    )
+    return original.refitted(fitted.recipe.but(name=name, routing=routing, view_weights="fixed"), fitted.arrays)
 
 
 def _candidate_views(model: Model, search: bool) -> tuple[tuple[tuple[View, ...], ...], View]:
@@ -168,9 +162,7 @@ def _candidate_views(model: Model, search: bool) -> tuple[tuple[tuple[View, ...]
     return tuple((view,) for view in views), story
 
 
-def _instruction_table(
-    views: Sequence[Sequence[View]], encoded: Encoded, examples: Examples
-) -> list[dict[str, Any]]:
+def _instruction_table(views: Sequence[Sequence[View]], encoded: Encoded, examples: Examples) -> list[dict[str, Any]]:
     rows = []
     for view in (view for tried in views if len(tried) > 1 for view in tried):
         accuracy, d = merit(signed_margins(encoded.view(view), examples.triplets))

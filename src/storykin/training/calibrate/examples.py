@@ -44,12 +44,8 @@ class Examples:
 
 def from_triplets(triplets: Sequence[Triplet], folds: Positions | None = None) -> Examples:
     if len(triplets) < _FEWEST_TRIPLETS:
-        raise InputError(
-            f"Cross-validation needs {_FEWEST_TRIPLETS} triplets or more, and has {len(triplets)}."
-        )
-    ordered = [
-        (one.anchor, one.a, one.b) if one.a_is_closer else (one.anchor, one.b, one.a) for one in triplets
-    ]
+        raise InputError(f"Cross-validation needs {_FEWEST_TRIPLETS} triplets or more, and has {len(triplets)}.")
+    ordered = [(one.anchor, one.a, one.b) if one.a_is_closer else (one.anchor, one.b, one.a) for one in triplets]
     stories, places = distinct(story for row in ordered for story in row)
     rows = places.reshape(-1, 3)
     texts = np.unique([text_key(story.text) for story in stories], return_inverse=True)[1][rows]

@@ -28,8 +28,7 @@ def routing_figure(fit: ThresholdFit, model: str) -> str:
         f"{fit.held_out_correct.mean():.1%} cross-validated (n = {len(fit.held_out_correct):,})"
     )
     parts = [
-        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 420" '
-        'font-family="sans-serif" font-size="13">',
+        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 420" font-family="sans-serif" font-size="13">',
         "<title>Accuracy against the share of triplets sent to the judge</title>",
         '<rect width="640" height="420" fill="white"/>',
         _text(_LEFT, 28, f"{model}, judged by {fit.judge}", "start", 'font-size="16" font-weight="bold"'),

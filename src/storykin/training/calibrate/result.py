@@ -54,9 +54,7 @@ class Calibration:
             self.model.save(stage)
             (stage / REPORT_FILE).write_text(json.dumps(self.figures(), indent=2) + "\n", encoding="utf-8")
             if self.routing:
-                (stage / FIGURE_FILE).write_text(
-                    routing_figure(self.routing, self.model.name), encoding="utf-8"
-                )
+                (stage / FIGURE_FILE).write_text(routing_figure(self.routing, self.model.name), encoding="utf-8")
 
     def figures(self) -> dict[str, Any]:
         """Everything that was measured and chosen, ready for JSON."""
@@ -116,6 +114,4 @@ def _routing_text(fit: ThresholdFit, figures: dict[str, Any]) -> str:
         row(f"threshold {fit.best.threshold:.3g}, fitted", fit.best.share, fit.best.accuracy),
         row("cross-validated", figures["cross_validated_share"], figures["cross_validated"]),
     ]
-    return table(rows) + f"\n{fit.failures} got no verdict, and count as the embedding's." * bool(
-        fit.failures
-    )
+    return table(rows) + f"\n{fit.failures} got no verdict, and count as the embedding's." * bool(fit.failures)

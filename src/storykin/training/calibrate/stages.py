@@ -121,9 +121,7 @@ class Scale:
         ]
 
 
-def space_stages(
-    steps: Sequence[Step], k: int | None, alpha: float | None
-) -> tuple[Debias | None, Scale | None]:
+def space_stages(steps: Sequence[Step], k: int | None, alpha: float | None) -> tuple[Debias | None, Scale | None]:
     """The stages that fit these steps, or all of UBSE's if there are none. `k` and `alpha` fix a choice."""
     if (k is not None and k < 1) or (alpha is not None and not 0 < alpha < np.inf):
         raise InputError("k must be 1 or more, and alpha above zero.")
@@ -139,9 +137,7 @@ def space_stages(
         take("diagonal", alpha=alpha),
     )
     if left:
-        raise InputError(
-            "A recipe's steps go in this order: centre or mean-direction, top-components, diagonal."
-        )
+        raise InputError("A recipe's steps go in this order: centre or mean-direction, top-components, diagonal.")
     return Debias(mean, top) if mean or top else None, Scale(scale) if scale else None
 
 

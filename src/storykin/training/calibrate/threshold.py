@@ -60,17 +60,13 @@ def fit_threshold(examples: Examples, margins: Margins, judge: Judge, budget: fl
     thresholds = grid(sizes, budget)
     sent = sizes < thresholds[:, None]
     correct = np.where(sent, judged, alone)
-    curve = [
-        Point(*map(float, point)) for point in zip(thresholds, sent.mean(1), correct.mean(1), strict=True)
-    ]
+    curve = [Point(*map(float, point)) for point in zip(thresholds, sent.mean(1), correct.mean(1), strict=True)]
     chosen = np.empty(len(sizes), dtype=np.intp)
     for fold in ALL_FOLDS:
         chosen[examples.held_out(fold)] = correct[:, examples.within(ALL_FOLDS - {fold})].sum(axis=1).argmax()
     best = max(curve, key=lambda point: point.accuracy)
     if not best.share:
-        log.warning(
-            "The judge does not help this model here, so the threshold is 0 and it will not be asked."
-        )
+        log.warning("The judge does not help this model here, so the threshold is 0 and it will not be asked.")
     rows = np.arange(len(sizes))
     return ThresholdFit(judge.llm.name, curve, best, correct[chosen, rows], sent[chosen, rows], len(failed))
 

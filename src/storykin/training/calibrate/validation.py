@@ -35,10 +35,7 @@ class Validation:
             options = self._options_of(stages, folds)
             best = 0
             if len(options) > 1 and len(folds) > 1:
-                merits = [
-                    merit(self.held_out(partial(self._option, stages, at), folds))
-                    for at in range(len(options))
-                ]
+                merits = [merit(self.held_out(partial(self._option, stages, at), folds)) for at in range(len(options))]
                 best = merits.index(max(merits))
             self._models[stages, folds] = options[best]
         return self._models[stages, folds]

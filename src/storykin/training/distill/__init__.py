@@ -1,7 +1,6 @@
 """Train a model that predicts a story's aspect vectors from one reading of it."""
 
 import os
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -44,8 +43,4 @@ def distill(
     torch.set_num_threads(threads or torch.get_num_threads())
     from storykin.training.distill.trainer import train
 
-    workspace = output.with_name(f"{output.name}.training")
-    model = train(plan, corpus, teacher, Hardware(device, threads), workspace)
-    model.save(output)
-    shutil.rmtree(workspace, ignore_errors=True)
-    return model
+    return train(plan, corpus, teacher, Hardware(device, threads), output)

@@ -38,11 +38,7 @@ def variations(stories: Sequence[Story], count: int, seed: int) -> list[Story]:
         else:
             size = chance.randint(_SENTENCES[0], min(_SENTENCES[1], len(sentences) - 1))
             start = chance.randint(0, len(sentences) - size)
-            picks = (
-                range(start, start + size)
-                if kind < 0.65
-                else sorted(chance.sample(range(len(sentences)), size))
-            )
+            picks = range(start, start + size) if kind < 0.65 else sorted(chance.sample(range(len(sentences)), size))
             part = [sentences[at] for at in picks]
         texts.append(" ".join(part))
     return [Story(text) for text in dict.fromkeys(texts)]

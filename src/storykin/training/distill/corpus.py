@@ -67,7 +67,5 @@ class Corpus:
             self.families.append(family + ([self._add(Story(decoy), "decoy")] if decoy else []))
 
     def _add_family(self, family: Family, source_row: int | None) -> None:
-        tellings = [
-            self._add(plot.story(at), plot.role) for plot in family.plots for at in range(len(plot.tellings))
-        ]
+        tellings = [self._add(plot.story(at), plot.role) for plot in family.plots for at in range(len(plot.tellings))]
         self.families.append(tellings + ([] if source_row is None else [Telling(source_row, "base")]))

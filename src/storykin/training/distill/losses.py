@@ -32,18 +32,14 @@ def total_loss(plan: Plan, vectors: Tensor, targets: Tensor, examples: Examples)
 
 
 def _family_losses(plan: Plan, blocks: Tensor, whole: Tensor, examples: Examples) -> Tensor:
-    families, roles = (
-        torch.tensor(numbers, device=whole.device) for numbers in (examples.families, examples.roles)
-    )
+    families, roles = (torch.tensor(numbers, device=whole.device) for numbers in (examples.families, examples.roles))
     blocks, whole = blocks[: len(roles)], whole[: len(roles)]
     related, same_role = families[:, None] == families, roles[:, None] == roles
     retold = related & same_role & ~torch.eye(len(roles), dtype=torch.bool, device=whole.device)
     look_alikes = [contrast(whole, retold, related & ~same_role, _LOOK_ALIKE_SCALE)]
     for number, block in enumerate(plan.head.blocks):
         if block in _DISTINCT_ROLES:
-            distinct = torch.tensor([role in _DISTINCT_ROLES[block] for role in ROLES], device=roles.device)[
-                roles
-            ]
+            distinct = torch.tensor([role in _DISTINCT_ROLES[block] for role in ROLES], device=roles.device)[roles]
             unlike = related & ~same_role & (distinct[:, None] | distinct)
             look_alikes.append(contrast(blocks[:, number], retold, unlike, _LOOK_ALIKE_SCALE))
     retellings = contrast(whole, retold, ~related, _RETELLING_SCALE)

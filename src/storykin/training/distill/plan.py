@@ -41,7 +41,7 @@ class Plan(Settings):
     # With a teacher, this many excerpts and abridgements of the stories are added for it to label.
     variations: int = Field(default=0, ge=0)
 
-    ridge: float = Field(default=0.3, gt=0)
+    ridge: float = Field(default=1.0, gt=0)
     steps: int = Field(default=0, ge=0)
     batch: Batch = Batch()
     losses: Losses = Losses()
@@ -65,8 +65,6 @@ def read_plan(name: str) -> Plan:
         return Plan.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(
-            f"{path} is not valid at '{'.'.join(map(str, first['loc']))}': {first['msg']}."
-        ) from error
+        raise InputError(f"{path} is not valid at '{'.'.join(map(str, first['loc']))}': {first['msg']}.") from error
     except ValueError as error:
         raise InputError(f"{path} is not TOML: {error}.") from error

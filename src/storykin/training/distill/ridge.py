@@ -39,12 +39,12 @@ def plain_pools(network: StoryNetwork, batch: Packed, stories: int) -> tuple[Ten
 
 @torch.no_grad()
 def fit_ridge(head: PoolingHead, pools: Tensor, targets: Tensor, strength: float) -> None:
-    """Set the head's projections. The penalty is `strength` times the features' mean sum of squares."""
+    """Set the head's projections. The penalty is `strength` times the features' total variance."""
     known = targets.flatten(1).any(dim=1)
     features, wanted = pools[known].flatten(1).double(), targets[known].flatten(1).double()
     centred = features - features.mean(0)
     gram = centred.T @ centred
-    gram.diagonal().add_(strength * gram.diagonal().mean() + 1e-9)
+    gram.diagonal().add_(strength * gram.trace() / len(features) + 1e-9)
     solution = torch.linalg.solve(gram, centred.T @ wanted)
     head.bias.copy_((wanted.mean(0) - features.mean(0) @ solution).view_as(head.bias))
     blocks, width = head.bias.shape

@@ -36,9 +36,7 @@ def unfreeze(network: StoryNetwork, plan: Plan) -> list[dict[str, Any]]:
     return groups
 
 
-def saved_arrays(
-    network: StoryNetwork, checkpoint: BertCheckpoint, plan: Plan, depths: NDArray[np.uint8]
-) -> Arrays:
+def saved_arrays(network: StoryNetwork, checkpoint: BertCheckpoint, plan: Plan, depths: NDArray[np.uint8]) -> Arrays:
     assert network.head is not None
     head: dict[str, NDArray[Any]] = {name: _array(parameter) for name, parameter in network.head.named_parameters()}
     project = head["project"].astype(np.float16)
@@ -54,9 +52,7 @@ def saved_arrays(
 
 def _tuned_layers(network: StoryNetwork, plan: Plan) -> list[tuple[int, Layer]]:
     first = len(network.layers) - (plan.tuned_layers if plan.steps else 0)
-    return [
-        (at, layer) for at, layer in enumerate(network.layers) if at >= first and isinstance(layer, Layer)
-    ]
+    return [(at, layer) for at, layer in enumerate(network.layers) if at >= first and isinstance(layer, Layer)]
 
 
 def _changes(

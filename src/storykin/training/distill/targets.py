@@ -39,8 +39,7 @@ def aspect_targets(plan: Plan, stories: Sequence[Story], content: Vectors, hardw
     """An aspect's block gets its encoded text. Any other gets all three as one text, beside the story's `content`."""
     rows = _described(stories)
     encoders = [
-        Model(Recipe(name="target", encoder=EncoderSpec(id=id)), hardware=hardware)
-        for id in plan.target_encoders
+        Model(Recipe(name="target", encoder=EncoderSpec(id=id)), hardware=hardware) for id in plan.target_encoders
     ]
     targets = np.zeros((len(stories), len(plan.head.blocks), plan.width), dtype=np.float32)
     for number, block in enumerate(plan.head.blocks):

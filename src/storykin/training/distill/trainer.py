@@ -32,17 +32,16 @@ from storykin.training.workspace import Workspace
 
 _WARM_UP_SHARE = 0.08
 _CHECKPOINT_SECONDS = 120.0
+_POOLED_AT_ONCE = {"cpu": 32, "cuda": 4096}
 
 
-def train(plan: Plan, corpus: Corpus, teacher: Model | None, hardware: Hardware, folder: Path) -> Model:
+def train(plan: Plan, corpus: Corpus, teacher: Model | None, hardware: Hardware, output: Path) -> Model:
     check_targets(plan, corpus.stories, teacher)
     device = torch.device(hardware.chosen_device())
     spec = pinned(plan.encoder)
     checkpoint = BertCheckpoint.open(encoder_folder(spec), spec.id, {})
     if checkpoint is None or checkpoint.layers < plan.head.layers:
-        raise InputError(
-            f"The recipe needs a BERT encoder of {plan.head.layers} layers or more: {spec.id} is not."
-        )
+        raise InputError(f"The recipe needs a BERT encoder of {plan.head.layers} layers or more: {spec.id} is not.")
     names = personal_names(story.text for story in corpus.stories)
     depths = token_depths(checkpoint.windower(None).vocabulary, names, skip_fillers=plan.skip_fillers)
     windower = checkpoint.windower(depths)
@@ -50,9 +49,8 @@ def train(plan: Plan, corpus: Corpus, teacher: Model | None, hardware: Hardware,
     network = StoryNetwork(checkpoint, plan.head, blank_head(plan, checkpoint.width)).to(device)
     assert network.head is not None
 
-    workspace = Workspace(
-        folder, digest(repr((plan, spec, corpus, teacher and teacher.fingerprint)), {}), device
-    )
+    key = digest(repr((plan, spec, corpus, teacher and teacher.fingerprint)), {})
+    workspace = Workspace(output.with_name(f"{output.name}.training"), key, device)
     given = len(corpus.stories)
     if teacher:
         corpus.stories += variations(corpus.stories, plan.variations, plan.seed)
@@ -71,7 +69,10 @@ def train(plan: Plan, corpus: Corpus, teacher: Model | None, hardware: Hardware,
     if plan.steps:
         _descend(plan, network, Sampler(plan, corpus, names, windower), prepared["targets"], workspace)
     recipe = Recipe(name=plan.name, encoder=spec, head=plan.head)
-    return Model(recipe, saved_arrays(network, checkpoint, plan, depths), hardware=hardware)
+    model = Model(recipe, saved_arrays(network, checkpoint, plan, depths), hardware=hardware)
+    model.save(output)
+    workspace.clear()
+    return model
 
 
 def _half_precision(device: torch.device) -> torch.autocast:
@@ -81,14 +82,17 @@ def _half_precision(device: torch.device) -> torch.autocast:
 @torch.no_grad()
 def _pools(network: StoryNetwork, windower: Windower, texts: list[str]) -> Tensor:
     device = network.words.device
+    size = _POOLED_AT_ONCE[device.type]
+    starts = range(0, len(texts), size)
     with _half_precision(device):
-        sums, mass = pooled(partial(plain_pools, network), windower, texts, device)
-    return sums / mass
+        parts = [
+            pooled(partial(plain_pools, network), windower, texts[at : at + size], device)
+            for at in tracked(starts, "Reading", len(starts))
+        ]
+    return torch.cat([sums / mass for sums, mass in parts])
 
 
-def _descend(
-    plan: Plan, network: StoryNetwork, sampler: Sampler, targets: Tensor, workspace: Workspace
-) -> None:
+def _descend(plan: Plan, network: StoryNetwork, sampler: Sampler, targets: Tensor, workspace: Workspace) -> None:
     groups = unfreeze(network, plan)
     peak_rates = [group["lr"] for group in groups]
     parameters = [parameter for group in groups for parameter in group["params"]]

@@ -35,9 +35,7 @@ def personal_names(texts: Iterable[str]) -> list[str]:
     return sorted(word for word, count in as_name.items() if count >= 2 and count > 7 * otherwise[word])
 
 
-def token_depths(
-    vocabulary: Mapping[str, int], names: Iterable[str], *, skip_fillers: bool
-) -> NDArray[np.uint8]:
+def token_depths(vocabulary: Mapping[str, int], names: Iterable[str], *, skip_fillers: bool) -> NDArray[np.uint8]:
     """How far each word piece is carried through the encoder. The table is the same for any letter case."""
     light = {*_FUNCTION_WORDS.split(), *_FILLERS, *(name.lower() for name in names), "[sep]", "query"}
     depths = np.full(max(vocabulary.values()) + 1, FULL, dtype=np.uint8)

@@ -63,9 +63,7 @@ def _check_tunable(recipe: Recipe) -> None:
             "Train such a model with `storykin distill`, or leave out --model."
         )
     if recipe.encoder.hosted:
-        raise ModelError(
-            f"{recipe.encoder.id} is hosted, so it cannot be tuned. Name a local one with --encoder."
-        )
+        raise ModelError(f"{recipe.encoder.id} is hosted, so it cannot be tuned. Name a local one with --encoder.")
 
 
 def _overridden(settings: Lora, changes: dict[str, Any]) -> Lora:

@@ -37,9 +37,7 @@ def examples_of(triplets: Sequence[Triplet], view: View) -> Examples:
     if not rows:
         raise InputError("There is nothing to train on. Give labelled triplets of three different stories.")
     if len(rows) < len(triplets):
-        log.warning(
-            "Left out %d of %d triplets, which hold one text twice.", len(triplets) - len(rows), len(triplets)
-        )
+        log.warning("Left out %d of %d triplets, which hold one text twice.", len(triplets) - len(rows), len(triplets))
     return Examples(texts, rows)
 
 

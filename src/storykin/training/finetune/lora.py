@@ -38,9 +38,7 @@ def adapter_of(network: torch.nn.Module, earlier: Arrays) -> Arrays:
     adapter = dict(earlier)
     for module, layer in network.named_modules():
         if isinstance(layer, LoraLayer):
-            up, down = (
-                half.state_dict()["default.weight"].cpu().numpy() for half in (layer.lora_B, layer.lora_A)
-            )
+            up, down = (half.state_dict()["default.weight"].cpu().numpy() for half in (layer.lora_B, layer.lora_A))
             up = up * np.float32(layer.scaling["default"])
             if isinstance(layer.get_base_layer(), Conv1D):
                 up, down = down.T, up.T

@@ -61,9 +61,7 @@ class Reader(torch.nn.Module):
 
 
 class Trainer:
-    def __init__(
-        self, model: Model, examples: Examples, instruction: str | None, lora: Lora, seed: int
-    ) -> None:
+    def __init__(self, model: Model, examples: Examples, instruction: str | None, lora: Lora, seed: int) -> None:
         if model.hardware.threads:
             torch.set_num_threads(model.hardware.threads)
         self.reader = Reader(model, examples.texts, instruction)
