@@ -2,17 +2,16 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from storykin.arrays import Vectors
 from storykin.files import staged
 from storykin.progress import log
-from storykin.reading import Rows
 from storykin.stories import Story, joined_columns
 
 if TYPE_CHECKING:
@@ -25,6 +24,22 @@ _PARQUET_GROUP_ROWS = 2048
 Embedder = Callable[[Iterable[Story]], Iterator[tuple[Story, Vectors]]]
 
 
+class StoryTable(Protocol):
+    """Stories that can be read more than once, such as `Rows` or part of a library."""
+
+    @property
+    def columns(self) -> Sequence[str]: ...
+
+    @property
+    def skipped(self) -> Sized: ...
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Story]: ...
+
+    def numbered(self) -> Iterator[tuple[int, Story]]: ...
+
+
 def write_jsonl(path: Path | None, rows: Iterable[Mapping[str, Any]]) -> None:
     """Write JSON lines to a file, or to standard output."""
     if path is None:
@@ -34,7 +49,7 @@ def write_jsonl(path: Path | None, rows: Iterable[Mapping[str, Any]]) -> None:
         file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-def write_vectors(path: Path | None, stories: Rows[Story], embed: Embedder) -> None:
+def write_vectors(path: Path | None, stories: StoryTable, embed: Embedder) -> None:
     """Embed the stories into a .npy, .jsonl or .parquet file, or as JSON lines to standard output."""
     suffix = path.suffix.lower() if path else ".jsonl"
     vectors = (vector for _, vector in embed(stories))
@@ -54,7 +69,7 @@ def output_row(number: int, story: Story, vector: Vectors | None) -> dict[str, A
     return joined_columns({"id": _id(number, story), "text": story.text, "embedding": vector}, story.fields)
 
 
-def output_schema(stories: Rows[Story], width: int | None) -> "pa.Schema":
+def output_schema(stories: StoryTable, width: int | None) -> "pa.Schema":
     """The columns of `output_row`. With no `width`, the embeddings are yet to be made."""
     import pyarrow as pa
 
@@ -83,7 +98,7 @@ def _id(number: int, story: Story) -> str:
     return str(number) if story.id is None else story.id
 
 
-def _write_npy_and_ids(path: Path, stories: Rows[Story], vectors: Iterator[Vectors]) -> None:
+def _write_npy_and_ids(path: Path, stories: StoryTable, vectors: Iterator[Vectors]) -> None:
     ids = path.with_suffix(".ids.jsonl")
     with staged(path) as stage:
         write_npy(stage, vectors, len(stories))
@@ -93,7 +108,7 @@ def _write_npy_and_ids(path: Path, stories: Rows[Story], vectors: Iterator[Vecto
             log.warning("%s says which input row each vector belongs to.", ids)
 
 
-def _write_parquet(path: Path, stories: Rows[Story], rows: Iterator[dict[str, Any]]) -> None:
+def _write_parquet(path: Path, stories: StoryTable, rows: Iterator[dict[str, Any]]) -> None:
     import pyarrow.parquet as pq
 
     first = next(rows)
@@ -104,7 +119,7 @@ def _write_parquet(path: Path, stories: Rows[Story], rows: Iterator[dict[str, An
             writer.write_table(output_table(group, schema))
 
 
-def _column_types(stories: Rows[Story]) -> dict[str, Any]:
+def _column_types(stories: StoryTable) -> dict[str, Any]:
     """One Arrow type for each of the user's columns. A column of mixed or nested values becomes text."""
     import pyarrow as pa
 

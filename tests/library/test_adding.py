@@ -1,3 +1,4 @@
+import io
 import random
 import shutil
 
@@ -123,7 +124,9 @@ def test_text_files_of_one_name_in_two_folders_are_both_kept(library, tmp_path):
     assert add("north", tale(1)) + add("south", tale(2)) == ["1.txt", "south/1.txt"]
     assert add("south", tale(3)) + add("north", tale(4)) == ["south/1.txt", "1.txt"]
     assert library.add(tmp_path / "south" / "1.txt").unchanged == 1
-    assert [story.text for story in library] == [tale(4), tale(3)]
+    (tmp_path / "north" / "1.txt").write_text(tale(5))
+    assert library.add(tmp_path / "north" / "1.txt").edited == 1
+    assert [story.text for story in library] == [tale(5), tale(3)]
 
 
 def test_files_that_share_ids_by_accident_are_stopped(library, file):
@@ -139,6 +142,59 @@ def test_files_that_share_ids_by_accident_are_stopped(library, file):
     assert library.add(numbered("a.jsonl", 20)).edited == 3
     assert library.add(file("fix.jsonl", [{"id": at, "text": tale(20 + at) + " fixed"} for at in range(3)])).edited == 3
     assert library.add(numbered("c.jsonl", 30), replace=True).edited == 3
+
+
+def titled(*titles, start=0):
+    return [{"id": at, "text": tale(start + at), "title": title} for at, title in enumerate(titles)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        titled("Owl", start=10),
+        [*titled("Fox", "Untitled"), {"id": 2, "text": tale(12)}],
+        titled("Fox", "Untitled", "Untitled", start=10),
+    ],
+    ids=["a lone clash", "a minority", "a title that several bear"],
+)
+@pytest.mark.parametrize("way", ["file", "pipe", "objects"])
+def test_another_source_never_overwrites_a_different_story(library, file, monkeypatch, rows, way):
+    library.add(file("a.jsonl", titled("Fox", "Untitled", "Untitled")))
+    before, second = contents(library), file("b.jsonl", rows)
+    given = piped(second, monkeypatch) if way == "pipe" else {"file": second, "objects": rows}[way]
+    with pytest.raises(InputError, match="--id-prefix"):
+        library.add(given)
+    assert contents(library) == before
+    library.add(given, replace=True)
+    assert library.get(rows[-1]["id"]).text == rows[-1]["text"]
+    with pytest.raises(InputError, match="--id-prefix"):
+        library.add(file("a.jsonl", titled("Fox", "Untitled", "Untitled")))
+
+
+def piped(path, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
+    return read_stories("-")
+
+
+def test_one_pipe_is_not_taken_for_the_last(library, file, monkeypatch):
+    library.add(piped(file("a.jsonl", titled("Fox")), monkeypatch))
+    with pytest.raises(InputError, match="id '0'"):
+        library.add(piped(file("b.jsonl", titled("Owl", start=10)), monkeypatch))
+
+
+def test_a_correction_keeps_the_wording_or_the_title(library, file, caplog):
+    library.add(file("a.jsonl", titled("The Fox", "The Owl")))
+    rows = [{"id": 0, "text": tale(10), "title": "the fox."}, {"id": 1, "text": tale(1) + " fixed", "title": "Owls"}]
+    assert library.add(file("fixes.jsonl", rows)).edited == 2
+    assert [story.text for story in library] == [row["text"] for row in rows]
+    assert caplog.messages == ["A new text with the same title replaces another source's under the id '0'."]
+
+
+def test_a_repeat_with_no_id_leaves_the_first_file_s_story_as_it_is(library, file):
+    (id,) = library.add(file("a.jsonl", [{"text": tale(1), "region": "north"}])).ids
+    changes = library.add(file("b.jsonl", [tale(1).replace(" ", "  "), {"text": tale(2), "region": "south"}]))
+    assert str(changes) == "1 added, 1 unchanged; 1 embedded"
+    assert contents(library)[id] == (tale(1), {"region": "north"})
 
 
 def test_prune_is_refused_where_it_could_remove_the_wrong_stories(library, file):

@@ -126,6 +126,11 @@ def test_a_slip_is_named(run, line, message):
         run(*line.split())
 
 
+def test_an_id_is_not_searched_for_as_if_it_were_a_story(run):
+    with pytest.raises(StorykinError, match="Put --id before it"):
+        run("search", next(iter(Library("tales"))).id)
+
+
 def test_a_search_does_not_wait_for_lancedb(run):
     code = (
         "import sys; from storykin.cli import app;"

@@ -29,6 +29,15 @@ def test_a_model_is_refused_even_if_the_library_was_made_after_it_was_chosen(lib
         late.add([tale(9)])
 
 
+def test_a_failed_first_run_binds_the_library_to_no_model(library):
+    with pytest.raises(InputError, match="More than one"):
+        library.add([*ROWS, *ROWS])
+    assert Library(library.path).model.name == "small"
+    library.add(ROWS)
+    library.remove(where="n >= 0")
+    assert Library(library.path).model.name == "fake"
+
+
 def test_a_moved_library_answers_with_its_own_model(library, model, tmp_path):
     library.add(ROWS)
     hits = library.search(id="1")

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import sys
 import textwrap
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from storykin.cli.library_options import Filters, LibraryModel, LibraryPath, open_library, visible
+from storykin.cli.library_options import Filters, LibraryModel, LibraryPath, open_library, print_aligned, visible
 from storykin.cli.options import ModelOptions, check_outputs, option, with_option_groups
 from storykin.cli.searching import query_story
 from storykin.errors import InputError
@@ -72,8 +71,7 @@ def explain(
     if as_json:
         print(json.dumps(asdict(result), indent=2))
     else:
-        codec = sys.stdout.encoding or "utf-8"
-        print("\n".join(_lines(result)).encode(codec, "replace").decode(codec))
+        print_aligned("\n".join(_lines(result)))
 
 
 def _lines(result: "Explanation") -> Iterator[str]:
@@ -108,14 +106,17 @@ def map_stories(
     *,
     library: LibraryPath,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="An .html file, or .csv or .parquet for the coordinates.")
+        Path,
+        typer.Option("--output", "-o", help="An .html file, or .csv or .parquet for the coordinates.", metavar="FILE"),
     ] = Path("map.html"),
     color: Annotated[
         str | None,
         typer.Option("--color", "--colour", help="The column to colour by at first.", metavar="COLUMN"),
     ] = None,
     where: Filters = None,
-    title: Annotated[str | None, typer.Option(help="The heading. By default, the library's name.")] = None,
+    title: Annotated[
+        str | None, typer.Option(help="The heading. By default, the library's name.", metavar="TEXT")
+    ] = None,
 ) -> None:
     """Draw a library as a map: one HTML file that works offline."""
     from storykin.library.map import MAP_SUFFIXES

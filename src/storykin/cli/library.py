@@ -29,12 +29,16 @@ def index(
     *,
     library: LibraryPath,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Remove the stories and columns that this file no longer has.")
+        bool, typer.Option("--prune", help="Remove the stories and columns that came from this file and have left it.")
     ] = False,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Overwrite other files' stories that have the same ids.")
+        bool,
+        typer.Option("--replace", help="Let a different story overwrite one that another file stored under its id."),
     ] = False,
-    id_prefix: Annotated[str, typer.Option(help="Put this before each of the file's ids.", metavar="TEXT")] = "",
+    id_prefix: Annotated[
+        str,
+        typer.Option(help="Put this before the file's ids, to keep them apart from another file's.", metavar="TEXT"),
+    ] = "",
     model: LibraryModel = None,
     loading: ModelOptions,
     reading: InputOptions,
@@ -60,7 +64,7 @@ def list_stories(
     *,
     library: LibraryPath,
     where: Filters = None,
-    limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="At most this many.")] = None,
+    limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="At most this many.", metavar="N")] = None,
     results: ResultOptions,
 ) -> None:
     """List a library's stories, in the order in which they were added."""
@@ -91,10 +95,14 @@ def export(
     library: LibraryPath,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file. By default, standard output."),
+        typer.Option(
+            "--output", "-o", help="A .jsonl, .csv or .parquet file. By default, standard output.", metavar="FILE"
+        ),
     ] = None,
     where: Filters = None,
-    vectors: Annotated[bool, typer.Option("--vectors", help="Add the vectors. Parquet always has them.")] = False,
+    vectors: Annotated[
+        bool, typer.Option("--vectors", help="Add the vectors to JSON Lines. Parquet always has them.")
+    ] = False,
 ) -> None:
     """Write out a library's stories with all their columns."""
     from storykin.library.export import EXPORT_SUFFIXES

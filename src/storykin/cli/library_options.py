@@ -20,15 +20,21 @@ if TYPE_CHECKING:
 LibraryPath = Annotated[Path, typer.Option("--library", "-l", help="The library's folder.", metavar="DIR")]
 LibraryModel = Annotated[
     str | None,
-    option("--model", "By default, the library's own, or small for a new one.", "Model", "NAME|DIR"),
+    option(
+        "--model",
+        "A preset, a model folder or a hub id. By default, the library's own, or else small.",
+        "Model",
+        "NAME|DIR",
+    ),
 ]
 Filters = Annotated[
     list[str] | None,
-    typer.Option("--where", help="A filter, such as 'year > 1950'. May be repeated.", metavar="FILTER"),
+    typer.Option("--where", help='A filter on any column, such as "year > 1950". May be repeated.', metavar="FILTER"),
 ]
 
 _WIDEST_CELL = 30
 _LEAST_ROOM = 30
+_TURNS_OF_DIRECTION = ("LRE", "RLE", "LRO", "RLO", "LRI", "RLI", "FSI")
 
 
 def open_library(
@@ -36,12 +42,12 @@ def open_library(
 ) -> "Library":
     """The library, with its own model unless another is named. With `filled`, it must hold stories."""
     from storykin.library import Library
-    from storykin.library.folder import stored_model
+    from storykin.library.folder import Folder
 
     if loading is None:
         library = Library(path, model)
     else:
-        own = stored_model(path)
+        own = Folder(path.expanduser()).own_model()
         library = Library(path, loading.load(model or (str(own.absolute()) if own else None)))
     if filled:
         library.info()
@@ -127,24 +133,20 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     room = max(shutil.get_terminal_size((120, 0)).columns - sum(widths[:-1]) - 2 * len(widths), _LEAST_ROOM)
-    encoding = sys.stdout.encoding or "utf-8"
     for *cells, last in rows:
         end = last if cell_len(last) <= room else f"{set_cell_size(last, room - 3)}..."
         line = "  ".join([*map(set_cell_size, cells, widths), end])
-        print(line.rstrip().encode(encoding, "replace").decode(encoding))
+        print_aligned(line.rstrip())
+
+
+def print_aligned(text: str) -> None:
+    """A character that the console lacks becomes one question mark, so that columns stay in place."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding))
 
 
 def _is_control(character: str) -> bool:
-    direction = unicodedata.bidirectional(character)
-    return unicodedata.category(character) == "Cc" or direction in (
-        "LRE",
-        "RLE",
-        "LRO",
-        "RLO",
-        "LRI",
-        "RLI",
-        "FSI",
-    )
+    return unicodedata.category(character) == "Cc" or unicodedata.bidirectional(character) in _TURNS_OF_DIRECTION
 
 
 def _figure(name: str, value: Any) -> str:

@@ -17,18 +17,31 @@ from storykin.stories import Story
 
 @with_option_groups
 def search(
-    text: Annotated[str | None, typer.Argument(help="The story to look for.")] = None,
+    text: Annotated[str | None, typer.Argument(help="The story to look for, in quotes.")] = None,
     *,
     library: LibraryPath,
-    id: Annotated[str | None, typer.Option("--id", help="Look for a stored story's kin.", metavar="ID")] = None,
+    id: Annotated[str | None, typer.Option("--id", help="Look for stories like this stored one.", metavar="ID")] = None,
     file: Annotated[
         str | None, typer.Option("--file", help="Read the story from a file, or - for stdin.", metavar="FILE")
     ] = None,
-    k: Annotated[int | None, typer.Option("-k", min=1, help="How many hits. By default, 10.")] = None,
-    threshold: Annotated[float | None, typer.Option(help="Every hit with at least this score.")] = None,
+    k: Annotated[
+        int | None,
+        typer.Option("-k", min=1, help="How many hits. By default, 10, or all that reach --threshold.", metavar="N"),
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Keep hits with at least this score, from -1 to 1.", metavar="SCORE")
+    ] = None,
     where: Filters = None,
-    weights: Annotated[str | None, typer.Option(help="Such as action=1,outcome=-1.", metavar="ASPECT=N,...")] = None,
-    judge: Annotated[str | None, option("--judge", "Reorder the hits with this LLM.", "LLM", "LLM")] = None,
+    weights: Annotated[
+        str | None,
+        typer.Option(
+            help="How much each aspect counts. action=1,outcome=-1 finds the same plot with another ending.",
+            metavar="ASPECT=N,...",
+        ),
+    ] = None,
+    judge: Annotated[
+        str | None, option("--judge", "Send the hits to openai:MODEL or gemini:MODEL, to reorder them.", "LLM", "LLM")
+    ] = None,
     results: ResultOptions,
     model: LibraryModel = None,
     loading: ModelOptions,
@@ -42,6 +55,8 @@ def search(
     if sum(given is not None for given in (text, id, file)) != 1:
         raise InputError("Give one story to look for: its text in quotes, --id ID or --file FILE.")
     opened = open_library(library, model, loading)
+    if text in opened:
+        raise InputError(f"{text!r} is a stored story's id. Put --id before it, or give a story's text.")
     results.check(opened, file, loading.aspects)
     check_outputs([llm_options.batch_out], [file, *(llm_options.batch_in or ())], ".jsonl")
     reranker = JudgeOptions(judge).open(llm_options, loading.base_url, opened.model)
@@ -86,7 +101,10 @@ def query_story(text: str | None, file: str | None, encoding: str | None, loadin
 def duplicates(
     *,
     library: LibraryPath,
-    threshold: Annotated[float | None, typer.Option(help="The score from which two stories count as one plot.")] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(help="Two stories with at least this score, up to 1, count as one plot.", metavar="SCORE"),
+    ] = None,
     where: Filters = None,
     results: ResultOptions,
 ) -> None:

@@ -4,7 +4,7 @@ import csv
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO, cast
+from typing import Any, TextIO
 
 from storykin.errors import InputError
 from storykin.files import staged
@@ -70,10 +70,15 @@ def _inert(value: Any) -> str:
 
 
 class _Selection:
-    """Some stored stories, with as much of `Rows` as `write_vectors` reads."""
+    """Some stored stories, as `write_vectors` takes them."""
+
+    skipped = ()
 
     def __init__(self, snapshot: Snapshot, rows: RowNumbers) -> None:
         self._snapshot, self._rows, self.columns = snapshot, rows, list(snapshot.columns)
+
+    def __len__(self) -> int:
+        return len(self._rows)
 
     def __iter__(self) -> Iterator[Story]:
         return self._snapshot.stories(self._rows)
@@ -82,11 +87,15 @@ class _Selection:
         return enumerate(self, start=1)
 
 
+def checked_suffix(path: Path, suffixes: Sequence[str]) -> str:
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {path}. Name a file that ends in {' or '.join(suffixes)}.")
+    return path.suffix.lower()
+
+
 def export_stories(path: Path | None, snapshot: Snapshot, rows: RowNumbers, *, vectors: bool) -> None:
-    suffix = path.suffix.lower() if path else ".jsonl"
+    suffix = checked_suffix(path, EXPORT_SUFFIXES) if path else ".jsonl"
     stories = _Selection(snapshot, rows)
-    if suffix not in EXPORT_SUFFIXES:
-        raise InputError(f"Cannot write {path}. Name a file that ends in {' or '.join(EXPORT_SUFFIXES)}.")
     if not len(rows):
         raise InputError("No story passes the filter, so there is nothing to export.")
     if suffix == ".csv":
@@ -95,6 +104,6 @@ def export_stories(path: Path | None, snapshot: Snapshot, rows: RowNumbers, *, v
         write_csv(path, map(Story.as_row, stories), ["id", *stories.columns, "text"])
     elif vectors or suffix == ".parquet":
         stored = (snapshot.vectors[row] for row in rows)
-        write_vectors(path, cast(Any, stories), lambda given: zip(given, stored, strict=True))
+        write_vectors(path, stories, lambda given: zip(given, stored, strict=True))
     else:
         write_jsonl(path, map(Story.as_row, stories))

@@ -1,6 +1,5 @@
 """A library's folder: its manifest, its lock, and where each part lies. No part names a path outside it."""
 
-import errno
 import json
 import os
 import shutil
@@ -11,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import Field
 
-from storykin.errors import StorykinError
+from storykin.errors import DISK_FULL, StorykinError
 from storykin.files import staged
 from storykin.progress import log
 from storykin.recipe import Settings
@@ -72,6 +71,13 @@ class Folder:
                 f"{self.path / _MANIFEST} is damaged. Restore it from a copy, or index into a new folder."
             ) from error
 
+    def own_model(self) -> Path | None:
+        """The library's copy of its model. One with which no story was ever stored does not count."""
+        manifest = self.read()
+        if manifest and (manifest.snapshot or self.table(manifest.fingerprint).exists()):
+            return self.model(manifest.fingerprint)
+        return None
+
     def write(self, manifest: Manifest) -> None:
         with staged(self.path / _MANIFEST) as stage:
             stage.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
@@ -101,7 +107,7 @@ class Folder:
         try:
             yield
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            if error.errno not in DISK_FULL:
                 raise
             raise LibraryError(f"Cannot write to {self.path}: {error.strerror}. Free some space. {RESUMING}") from error
         finally:
@@ -115,13 +121,6 @@ class Folder:
         stale = [path for kept in kinds for path in kept.parent.glob("*") if path != kept]
         for path in [*stale, *self.path.glob(f".{_MANIFEST}.*.partial")]:
             shutil.rmtree(path, ignore_errors=True)
-
-
-def stored_model(library: Path) -> Path | None:
-    """The folder of a library's own copy of its model, if it has one yet."""
-    folder = Folder(library.expanduser())
-    manifest = folder.read()
-    return folder.model(manifest.fingerprint) if manifest else None
 
 
 def flush_to_disk(path: Path) -> None:

@@ -13,6 +13,7 @@ from storykin.library.columns import cell_text, title_in
 from storykin.library.snapshot import Snapshot, named
 from storykin.library.table import Entry
 from storykin.library.wording import Wording
+from storykin.reading import Rows
 from storykin.stories import Story
 
 # Texts with this much word overlap are drafts of one story.
@@ -49,6 +50,7 @@ class Identities:
         self.row_of = {entry.id: row for row, entry in enumerate(entries)}
         self.own_sources = self._earlier_names() | {source} if source else set()
         self._taken = {row.id for row in rows if row.id is not None}
+        self._same_files: set[str] = set()
         if repeated := [id for id, times in Counter(row.id for row in rows).items() if id and times > 1]:
             raise InputError(
                 f"More than one story has the id {named(repeated)}. Give each its own, "
@@ -72,22 +74,27 @@ class Identities:
         """The stories that came from this source, and that no row has been matched with."""
         return [one for one in self._entries if one.source in self.own_sources and one.id not in self._taken]
 
-    def strangers(self) -> list[str]:
-        """Ids under which another file has stored a story with other wording and no title in common."""
+    def rewrites(self) -> tuple[list[str], list[str]]:
+        """Ids under which another source has a story in other words: those with the same title, and the rest."""
+        # Objects with no source update their like, as in a dictionary. But one pipe may be unrelated to the last.
+        own = self.own_sources or (set() if isinstance(self._stories, Rows) else {""})
         suspects = {
             at: entry
             for at, row in enumerate(self._rows)
-            if self._source
-            and (entry := self.stored(row.id))
+            if (entry := self.stored(row.id))
             and entry.text_key != row.text_key
-            and entry.source not in self.own_sources
-            and not _same_title(row, entry)
+            and entry.source not in own
+            and entry.id not in self._same_files
         }
-        return [
-            suspects[at].id
+        titles = {
+            suspects[at].id: _shared_title(self._rows[at], suspects[at])
             for at, wording in self._wordings(suspects)
             if wording.overlap(self._stored_wording(suspects[at])) < _SAME_WORDING
-        ]
+        }
+        # A title that several bear, such as "Untitled", tells no story from another.
+        bearers = Counter(titles.values())
+        titled = {id: title for id, title in titles.items() if title and bearers[title] == 1}
+        return list(titled), [id for id in titles if id not in titled]
 
     def stored(self, id: str | None) -> Entry | None:
         return self._entries[self.row_of[id]] if id in self.row_of else None
@@ -118,6 +125,7 @@ class Identities:
                     entry.id == row.id or entry.id not in self._taken
                 ):
                     self._rename(row, entry.id)
+                    self._same_files.add(entry.id)
                     break
             else:
                 if row.id in self.row_of:
@@ -199,5 +207,7 @@ def _adds_nothing(row: Incoming, entry: Entry) -> bool:
     return all(cell_text(stored.get(name)) == cell_text(value) for name, value in row.fields.items())
 
 
-def _same_title(row: Incoming, entry: Entry) -> bool:
-    return (title := title_in(row.fields)) is not None and title == title_in(json.loads(entry.fields))
+def _shared_title(row: Incoming, entry: Entry) -> str:
+    """The words of their title, if they have the same but for case and punctuation."""
+    new, old = (Wording(title_in(fields) or "").words for fields in (row.fields, json.loads(entry.fields)))
+    return " ".join(new) if new == old else ""

@@ -181,8 +181,8 @@ class Library:
         `stories` is a `Path`, the result of `read_stories`, a data frame, or texts, mappings or `Story`s.
         `embedder` stands in for `model.embed_each`, and may answer in any order. `source` names stories that
         come from no file, so that a later call can follow their edits. `prune` removes the stories and
-        columns that the source no longer has. `replace` lets a file overwrite other files' stories with the
-        same ids, and `id_prefix` keeps them apart.
+        columns that the source no longer has. A different story from another source under a stored id is
+        refused, unless `replace` lets it overwrite or `id_prefix` keeps the two apart.
         """
         if isinstance(stories, os.PathLike):
             stories = read_stories(stories)
@@ -201,7 +201,7 @@ class Library:
             reused = (snapshot.record(entry, row) for entry, row in plan.reused)
             width = snapshot.vectors.shape[1] or model.spans[-1].stop
             fresh = embedded(stories, plan.to_embed, embedder or model.embed_each, width)
-            writer.store(chain(reused, fresh), dict.fromkeys(snapshot.ids))
+            writer.store(chain(reused, fresh), set(snapshot.ids))
             writer.delete(plan.to_delete)
         plan.changes.embedded = len({entry.vector_key for entry in plan.to_embed.values()})
         return plan.changes
@@ -239,7 +239,7 @@ class Library:
             done = set(writer.table.entries())
             writer.delete([entry.position for entry in done.difference(wanted)])
             to_embed = {row: entry for row, entry in enumerate(wanted) if entry not in done}
-            writer.store(embedded(stories(), to_embed, embedder or new.embed_each, new.spans[-1].stop), {})
+            writer.store(embedded(stories(), to_embed, embedder or new.embed_each, new.spans[-1].stop), ())
         return len({entry.vector_key for entry in to_embed.values()})
 
 

@@ -87,7 +87,7 @@ def make_plan(
     had_ids = [row.id is not None for row in rows]
     identities.assign()
     if not replace:
-        _guard_other_files(identities.strangers(), sum(row.id in identities.row_of for row in rows))
+        _guard_other_sources(*identities.rewrites())
 
     plan = Plan()
     plan.changes.ids = [str(row.id) for row in rows]
@@ -103,8 +103,9 @@ def make_plan(
                 copies.append(entry.id)
         else:
             is_own = old.source in identities.own_sources
-            entry = _revised(old, row, columns, prune=prune and is_own)
-            if is_own or (source and entry.text_key != old.text_key):
+            # A row with no id that only repeats another source's story has no say over it.
+            entry = _revised(old, row, columns, prune=prune and is_own) if is_own or had_ids[at] else old
+            if is_own or ((source or replace) and entry.text_key != old.text_key):
                 entry = entry._replace(source=source)
             plan.changes.edited += entry.vector_key != old.vector_key
             plan.changes.updated += entry.vector_key == old.vector_key and entry.fields != old.fields
@@ -137,15 +138,15 @@ def _revised(old: Entry, row: Incoming, columns: set[str], *, prune: bool) -> En
     return old._replace(text_key=row.text_key, vector_key=row.vector_key, fields=_json({**fields, **row.fields}))
 
 
-def _guard_other_files(strangers: list[str], shared_ids: int) -> None:
-    """Files that each count from 1 share ids by accident. A file of corrections does so on purpose."""
-    if 2 * len(strangers) > shared_ids and len(strangers) > 1:
-        raise InputError(
-            f"The library has other stories, from another file, under the ids {named(strangers)}. "
-            "Keep both with --id-prefix TEXT, or overwrite them with --replace."
-        )
+def _guard_other_sources(titled: list[str], strangers: list[str]) -> None:
+    """Files that each count from 1 share ids by accident. A correction keeps the wording or the title."""
     if strangers:
-        log.warning("Another file's text is replaced under the id %s.", named(strangers))
+        raise InputError(
+            f"The library has another story, from another source, under the id {named(strangers)}. Nothing was "
+            "changed. Keep both with --id-prefix TEXT, or overwrite the stored one with --replace."
+        )
+    if titled:
+        log.warning("A new text with the same title replaces another source's under the id %s.", named(titled))
 
 
 def _plan_for_vanished(plan: Plan, identities: Identities, source: str, prune: bool) -> None:

@@ -100,7 +100,7 @@ class Store:
     def _open(self, manifest: Manifest | None) -> View:
         if manifest is None or manifest.snapshot is None:
             if self._model is None:
-                self._model = load() if manifest is None else load(self.folder.model(manifest.fingerprint))
+                self._model = load(own) if (own := self.folder.own_model()) else load()
             return View(Snapshot.empty(), self._model, None)
         if self._view is None or self._view.version != manifest.snapshot:
             self._check_model(manifest)
@@ -116,7 +116,7 @@ class Store:
                 raise LibraryError(
                     f"The library {self.folder.path} was made with the model {manifest.model} "
                     f"({manifest.fingerprint}), not {self._model.name} ({self._model.fingerprint}). "
-                    "Leave out --model to use its own, or change it with `storykin reembed`."
+                    "Leave out --model and --encoder to use its own, or change it with `storykin reembed`."
                 )
             self._awaits_check = False
 

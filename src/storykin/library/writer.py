@@ -4,7 +4,7 @@ import secrets
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -35,7 +35,7 @@ class Writer:
         self._publish_at = time.monotonic() + _PUBLISH_SECONDS
         self._has_deleted = False
 
-    def store(self, records: Iterable[Record], stored_ids: Mapping[str, object]) -> None:
+    def store(self, records: Iterable[Record], stored_ids: Container[str]) -> None:
         batch: list[Record] = []
         commit_at = time.monotonic() + COMMIT_SECONDS
         try:
@@ -85,7 +85,7 @@ class Writer:
         now = time.monotonic()
         self._publish_at = now + max(_PUBLISH_SECONDS, (now - started) / _PUBLISH_SHARE)
 
-    def _commit(self, records: Sequence[Record], stored_ids: Mapping[str, object]) -> None:
+    def _commit(self, records: Sequence[Record], stored_ids: Container[str]) -> None:
         self._fall_behind()
         all_new = not any(entry.id in stored_ids for entry, _, _ in records)
         _to_its_end(lambda: self.table.write(records, all_new=all_new))

@@ -13,7 +13,7 @@ from storykin.arrays import Vectors
 from storykin.errors import InputError
 from storykin.files import staged
 from storykin.library.columns import Column, cell_number, cell_text
-from storykin.library.export import write_csv
+from storykin.library.export import checked_suffix, write_csv
 from storykin.library.map.document import render
 from storykin.library.map.projection import Points, nearest, project, sample
 from storykin.library.store import View
@@ -50,7 +50,7 @@ class Map:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the map as .html, or its stories and their points as .csv or .parquet."""
         path = Path(path)
-        match path.suffix.lower():
+        match checked_suffix(path, MAP_SUFFIXES):
             case ".html":
                 with staged(path) as stage:
                     stage.write_bytes(self.html().encode())
@@ -63,8 +63,6 @@ class Map:
 
                 with staged(path) as stage:
                     pq.write_table(pa.table(self._table(neighbors=self._neighbours())), stage)
-            case _:
-                raise InputError(f"Cannot write {path}. Name a file that ends in {' or '.join(MAP_SUFFIXES)}.")
 
     def _table(self, **more: list[Any]) -> dict[str, list[Any]]:
         ours = {
