@@ -30,6 +30,11 @@ def explained(error: StorykinError | OSError) -> str:
     return f"{error.strerror or error}{where}."
 
 
+def first_line(error: Exception) -> str:
+    """The start of another library's error, to quote in one of ours."""
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

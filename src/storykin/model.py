@@ -13,14 +13,15 @@ import numpy as np
 from storykin import space
 from storykin.arrays import Arrays, Vectors, digest, under, unit
 from storykin.encoders import Encoder, Hardware, Tuning, open_encoder
-from storykin.encoders.hub import pinned, weights_hash
-from storykin.errors import InputError, ModelError
+from storykin.encoders.hub import pinned
+from storykin.errors import ModelError
 from storykin.language import plainly_not_english
-from storykin.model_folder import find_model, read_model, write_model
+from storykin.model_choice import chosen_model
+from storykin.model_folder import write_model
 from storykin.presets import DEFAULT_PRESET
 from storykin.progress import log, tracked
 from storykin.reading import as_stories, as_triplets
-from storykin.recipe import EncoderSpec, Recipe, View
+from storykin.recipe import Recipe, View
 from storykin.stories import Story, Triplet
 from storykin.views import check_aspects, view_text
 
@@ -252,30 +253,5 @@ def load(
     names the server of a hosted one. `device` is `cpu` or `cuda`: by default, a GPU if torch sees one.
     `trust_remote_code` lets an encoder that brings its own Python code run it.
     """
-    recipe, arrays = read_model(find_model(os.fspath(model)))
-    if encoder is not None and encoder != recipe.encoder.id:
-        recipe = _with_encoder(recipe, arrays, encoder)
-    if base_url is not None and recipe.encoder.hosted:
-        recipe = recipe.but(encoder=recipe.encoder.but(base_url=base_url))
+    recipe, arrays = chosen_model(os.fspath(model), encoder, base_url)
     return Model(recipe, arrays, hardware=Hardware(device, threads, trust_remote_code))
-
-
-def _with_encoder(recipe: Recipe, arrays: Arrays, encoder: str) -> Recipe:
-    folder = Path(encoder).expanduser()
-    if recipe.encoder.sha256 and folder.is_dir() and weights_hash(folder) == recipe.encoder.sha256:
-        return recipe.but(encoder=recipe.encoder.but(id=str(folder.resolve()), revision=None))
-    if arrays:
-        raise InputError(
-            f"The model {recipe.name} was trained or fitted on {recipe.encoder.id}, so its encoder cannot be "
-            f"swapped. To use {encoder} as it is, add --model plain."
-        )
-    spec = EncoderSpec(id=encoder)
-    if encoder.partition(":")[0] == recipe.encoder.id.partition(":")[0] and spec.hosted:
-        spec = recipe.encoder.but(id=encoder)
-    return recipe.but(
-        encoder=spec,
-        # The threshold, the modules and the learning rate each suit one encoder only.
-        routing=recipe.routing.but(threshold=None),
-        lora=recipe.lora.but(target_modules=None, learning_rate=None),
-        english_only=not spec.hosted and "multilingual" not in encoder.lower(),
-    )

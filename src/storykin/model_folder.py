@@ -9,30 +9,11 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from storykin.arrays import Arrays, digest
-from storykin.encoders.hub import download, is_hub_id
 from storykin.errors import ModelError
 from storykin.files import staged
-from storykin.presets import PRESETS, preset_folder
 from storykin.recipe import FORMAT_VERSION, Recipe
 
 RECIPE_FILE, WEIGHTS_FILE = "recipe.json", "weights.safetensors"
-
-
-def find_model(name: str) -> Path:
-    """The folder of a preset, a saved model or a model on the hub."""
-    if name in PRESETS:
-        return preset_folder(name)
-    folder = Path(name).expanduser()
-    if not folder.is_dir():
-        if not is_hub_id(name):
-            raise ModelError(f"'{name}' is not a model folder, a hub id or a preset ({', '.join(PRESETS)}).")
-        folder = download(name, None, _is_whole_download)
-    if not (folder / RECIPE_FILE).exists():
-        raise ModelError(
-            f"{name} is not a storykin model: it has no {RECIPE_FILE}. "
-            f"If it is an encoder, use --model plain --encoder {name}."
-        )
-    return folder
 
 
 def read_model(folder: Path) -> tuple[Recipe, Arrays]:
@@ -68,10 +49,3 @@ def write_model(folder: Path, recipe: Recipe, arrays: Arrays) -> None:
             contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
             (stage / WEIGHTS_FILE).write_bytes(save(contiguous))
         (stage / RECIPE_FILE).write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
-
-
-def _is_whole_download(folder: Path) -> bool:
-    recipe = folder / RECIPE_FILE
-    if not recipe.exists():
-        return (folder / "config.json").exists()
-    return b"weights_checksum" not in recipe.read_bytes() or (folder / WEIGHTS_FILE).exists()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from storykin.errors import ModelError
+from storykin.errors import ModelError, first_line
 from storykin.progress import log
 from storykin.recipe import EncoderSpec
 
@@ -16,6 +16,7 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 def is_hub_id(name: str) -> bool:
+    """Where there is a folder `runs`, `runs/mine` is a mistyped path, and no business of the hub's."""
     return _HUB_ID.fullmatch(name) is not None and not Path(name).parent.is_dir()
 
 
@@ -33,13 +34,13 @@ def encoder_folder(spec: EncoderSpec, *, with_code: bool = False) -> Path:
     """The encoder's files. Its Python files are downloaded only `with_code`."""
     folder = Path(spec.id).expanduser()
     if not folder.is_dir():
-        if not _HUB_ID.fullmatch(spec.id):
+        if not (spec.revision or is_hub_id(spec.id)):
             raise ModelError(
-                f"The encoder '{spec.id}' is not a folder, a hub id such as intfloat/e5-small-v2, "
-                "openai:MODEL or gemini:MODEL."
+                f"There is no encoder folder '{spec.id}'. Check the path, or name a hub id such as "
+                "intfloat/e5-small-v2, openai:MODEL or gemini:MODEL."
             )
         is_whole = _has_code if with_code else _is_whole_encoder
-        folder = download(spec.id, spec.revision, is_whole, with_code=with_code)
+        folder = download(spec.id, spec.revision, is_whole, [*_WANTED, "*.py"] if with_code else _WANTED)
     if not _is_whole_encoder(folder):
         raise ModelError(f"The encoder {spec.id} needs config.json, a tokenizer and safetensors weights.")
     if spec.sha256 and weights_hash(folder) != spec.sha256:
@@ -62,9 +63,10 @@ def weights_hash(folder: Path) -> str:
     return running.hexdigest()
 
 
-def download(repo: str, revision: str | None, is_whole: Callable[[Path], bool], *, with_code: bool = False) -> Path:
-    """A hub repository's folder. The network is used only if the cache lacks a whole copy."""
+def download(repo: str, revision: str | None, is_whole: Callable[[Path], bool], wanted: list[str]) -> Path:
+    """A hub repository's folder, with the `wanted` files. The network is used only if the cache lacks a whole copy."""
     from huggingface_hub import constants, snapshot_download
+    from huggingface_hub.errors import RepositoryNotFoundError
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
 
@@ -73,7 +75,7 @@ def download(repo: str, revision: str | None, is_whole: Callable[[Path], bool], 
             snapshot_download(
                 repo,
                 revision=revision,
-                allow_patterns=[*_WANTED, "*.py"] if with_code else _WANTED,
+                allow_patterns=wanted,
                 ignore_patterns=_UNWANTED,
                 local_files_only=offline,
             )
@@ -84,14 +86,24 @@ def download(repo: str, revision: str | None, is_whole: Callable[[Path], bool], 
             return folder
     except FileNotFoundError:
         pass
-    log.info("Downloading %s from huggingface.co. This happens once.", repo)
+    # A name with no revision is as the user typed it, and may have been meant as a path.
+    if revision:
+        log.info("Downloading %s from huggingface.co. This happens once.", repo)
+    else:
+        log.info("%s is not a folder here, so it is downloaded from huggingface.co, once.", repo)
     try:
         return snapshot(offline=False)
     except Exception as error:  # The hub's client passes on the errors of several libraries.
-        cause = str(error).strip().partition("\n")[0][:160] or type(error).__name__
+        if not revision and isinstance(error, RepositoryNotFoundError):
+            raise ModelError(f"{repo} is neither a folder nor a public model on the hub. Check the name.") from error
+        cause = first_line(error)
+        if not revision:
+            raise ModelError(
+                f"There is no folder {repo}, and the hub gave no model of that name ({cause}). "
+                "Check the path, or the name and the network."
+            ) from error
         raise ModelError(
-            f"Could not download {repo} ({cause}). Check its name and the network, "
-            "or give a local copy with --encoder FOLDER."
+            f"Could not download {repo} ({cause}). Check the network, or give a local copy with --encoder FOLDER."
         ) from error
 
 

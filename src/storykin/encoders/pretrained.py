@@ -16,7 +16,7 @@ from transformers.utils import logging as transformers_logging
 from storykin.arrays import Arrays
 from storykin.encoders.adapter import merged
 from storykin.encoders.prefixes import settings_in
-from storykin.errors import ModelError
+from storykin.errors import ModelError, first_line
 
 _LIBRARIES = ("transformers", "sentence_transformers", "peft")
 
@@ -55,8 +55,7 @@ def explained(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, LookupError, TypeError, ImportError, RuntimeError, SafetensorError) as error:
-        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-        raise ModelError(f"Could not load the encoder {name} ({cause}). Check its files.") from error
+        raise ModelError(f"Could not load the encoder {name} ({first_line(error)}). Check its files.") from error
 
 
 @torch.no_grad()
