@@ -50,6 +50,19 @@ def test_another_code_page_must_be_named(saved):
         text_of(path, encoding="klingon")
 
 
+@pytest.mark.parametrize("gap", [0, 9000])
+@pytest.mark.parametrize("sound", ["Zoë", "“No,” said Zoë", "王"])
+def test_one_damaged_byte_does_not_garble_the_rest(saved, gap, sound):
+    content = b"text\nA k\xffng.\n" + b"A fox lies.\n" * gap + f"{sound} leaves.\n".encode()
+    with pytest.raises(InputError, match="line 2 is not utf-8"):
+        read_stories(saved("a.csv", content))
+
+
+def test_windows_text_may_hold_a_pair_that_is_sound_utf8(saved):
+    text = "“THE CAFÉ” – Zoë’s"
+    assert text_of(saved("a.txt", text.encode("cp1252"))) == text
+
+
 def test_a_change_of_encoding_names_its_line(saved):
     content = ("text\n" + "Zoë leaves home.\n" * 9000).encode() + "Zoë returns.\n".encode("cp1252")
     with pytest.raises(InputError, match="line 9002 is not utf-8"):

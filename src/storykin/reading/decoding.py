@@ -78,9 +78,21 @@ def _detected(file: File) -> str:
     # By the detector's own ranking, UTF-8 that is heavy with punctuation can lose to Windows-1252.
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if (match is None or match.encoding == "cp1252") and _is_mostly_utf8(file.path):
+        return "utf-8"  # Reading then names the damaged line, where Windows-1252 would garble every accent.
     if match is None or (match.encoding == "cp1252" and match.chaos > _MOST_MESS):
         raise _not_text(file)
     return codecs.lookup(match.encoding).name
+
+
+def _is_mostly_utf8(path: Path) -> bool:
+    """Whether at least half of what lies beyond ASCII is sound UTF-8."""
+    beyond = damaged = 0
+    with path.open(encoding="utf-8", errors="replace") as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            beyond += len(block) - len(block.encode("ascii", "ignore"))
+            damaged += block.count("\ufffd")
+    return 2 * damaged <= beyond
 
 
 def _not_text(file: File) -> InputError:
