@@ -6,7 +6,7 @@ import typer
 from storykin.cli import writing
 from storykin.errors import InputError, StorykinError
 from storykin.llm.families import read_families
-from storykin.reading import read_triplets
+from storykin.reading import read_aspects, read_triplets
 from tests.llm.drafts import draft
 
 pytest_plugins = ["tests.llm_server"]
@@ -37,6 +37,18 @@ def test_aspects_keep_every_row_and_name_those_that_failed(run, llm_server, tmp_
     run("aspects out.jsonl -o mended.jsonl --retry-failed")
     assert [row["theme"] for row in rows(tmp_path / "mended.jsonl")] == ["theme of a fox", "theme of a crow"]
     assert len(llm_server.calls) == 3
+
+
+def test_triplets_get_aspects_once_for_each_story(run, llm_server, tmp_path):
+    (tmp_path / "dev.csv").write_text("anchor_text,text_a,text_b\na fox,a crow,a hen\na hen,a fox,an owl\n")
+    run("aspects dev.csv -o out.jsonl")
+    _, second = read_triplets("dev.csv").with_aspects(read_aspects("out.jsonl"))
+    assert [story.aspect("theme") for story in second.stories] == [
+        "theme of a hen",
+        "theme of a fox",
+        "theme of an owl",
+    ]
+    assert len(rows(tmp_path / "out.jsonl")) == len(llm_server.calls) == 4
 
 
 def test_no_output_until_the_batch_is_back(run, llm_server, tmp_path, caplog):

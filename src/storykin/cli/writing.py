@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from storykin.cli.llm_options import LLMName, LLMOptions
-from storykin.cli.options import BaseUrl, InputOptions, Stories, check_outputs, with_option_groups
+from storykin.cli.options import BaseUrl, InputOptions, check_outputs, with_option_groups
 from storykin.errors import InputError, StorykinError
 from storykin.progress import log
 from storykin.stories import Story, Triplet
@@ -20,7 +20,7 @@ Output = Annotated[Path, typer.Option("--output", "-o", help="The JSONL file to 
 
 @with_option_groups
 def aspects(
-    stories: Stories,
+    stories: Annotated[str, typer.Argument(help="Stories or triplets: a file, a folder, or - for standard input.")],
     *,
     output: Output,
     llm: LLMName = None,
@@ -30,9 +30,10 @@ def aspects(
 ) -> None:
     """Write each story's theme, action and outcome with an LLM."""
     from storykin.llm.aspects import FAILURE_FIELD, extract_aspects
+    from storykin.reading import read_all_stories
 
     check_outputs([output, llm_options.batch_out], [stories, *(llm_options.batch_in or ())], ".jsonl")
-    given = list(reading.stories(stories))
+    given = read_all_stories(stories, reading.for_reading())
     writer = llm_options.open(llm, base_url) if llm else None
     described = extract_aspects(given, writer)
     if (writer and not _is_ready(writer)) or llm_options.dry_run:
@@ -52,18 +53,23 @@ def synth(
     *,
     output: Output,
     llm: LLMName = None,
-    n: Annotated[int | None, typer.Option("-n", min=1, help="Families, or ranked groups: one call each.")] = None,
+    n: Annotated[
+        int | None, typer.Option("-n", min=1, metavar="N", help="How many families or rankings: one call each.")
+    ] = None,
     kind: Annotated[
-        Literal["family", "morals", "variants", "rankings"], typer.Option(help="What to write.")
+        Literal["family", "morals", "variants", "rankings"],
+        typer.Option(help="Triplets from families of plots, morals or variants; or rankings."),
     ] = "family",
-    families: Annotated[Path | None, typer.Option(help="Also save the families, for distill.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Another number gives other stories.")] = 0,
-    model: Annotated[str, typer.Option(help="The model that groups stories for rankings.")] = "small",
+    families: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save the families, for distill.")] = None,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Another number gives other stories.")] = 0,
+    model: Annotated[
+        str, typer.Option(metavar="NAME|DIR", help="The model that groups stories for rankings.")
+    ] = "small",
     base_url: BaseUrl = None,
     llm_options: LLMOptions,
     reading: InputOptions,
 ) -> None:
-    """Write training data with an LLM: triplets with hard negatives, or rankings."""
+    """Write training triplets or rankings with an LLM."""
     from storykin.llm.synthesis import make_triplets, write_families
 
     if llm is None:

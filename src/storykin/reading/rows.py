@@ -160,6 +160,13 @@ def read_triplets(source: PathLike, options: ReadOptions = DEFAULTS, *, labelled
     return Rows(Source(source), options, partial(triplet_maker, labelled=labelled), "triplets")
 
 
+def read_all_stories(source: PathLike, options: ReadOptions = DEFAULTS) -> list[Story]:
+    """A source's stories. If it holds triplets, each of their stories, once."""
+    if options.text_column or not holds_triplets(source, options):
+        return list(read_stories(source, options))
+    return list({story.text: story for triplet in read_triplets(source, options) for story in triplet.stories}.values())
+
+
 def holds_triplets(source: PathLike, options: ReadOptions = DEFAULTS) -> bool:
     """Whether the source's first table has triplets' columns. Standard input can still be read after."""
     for file in Source(source).files:
