@@ -7,6 +7,7 @@ from storykin.errors import StorykinError
 from storykin.stories import Story, Triplet
 
 if TYPE_CHECKING:
+    from storykin.evaluation import evaluate
     from storykin.library import Library
     from storykin.model import Comparison, Model, load
     from storykin.reading import read_stories, read_triplets
@@ -16,6 +17,7 @@ _HOMES = {
     "Comparison": "model",
     "Library": "library",
     "Model": "model",
+    "evaluate": "evaluation",
     "load": "model",
     "read_stories": "reading",
     "read_triplets": "reading",
@@ -28,6 +30,7 @@ __all__ = [
     "Story",
     "StorykinError",
     "Triplet",
+    "evaluate",
     "load",
     "read_stories",
     "read_triplets",

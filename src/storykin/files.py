@@ -20,6 +20,12 @@ def home() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "storykin"
 
 
+def check_new_folder(path: Path) -> None:
+    """Find, before the work that is to fill it, that a folder's name is taken."""
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise InputError(f"{path} already exists. Choose another name, or remove it.")
+
+
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """Yield a path at which to write a file or a folder, and move it to `target` once it is whole.

@@ -73,6 +73,9 @@ def test_one_triplet_of_texts_and_files_gets_aspect_scores(run):
         ("compare --anchor b.jsonl --a fox --b hen", "36 stories"),
         ("compare a.jsonl --anchor fox", "either"),
         ("compare a.jsonl -o a.jsonl", "already an input"),
+        ("compare . -o a.jsonl", "in the input folder"),
+        ("embed . -o new/vectors.parquet", "in the input folder"),
+        ("eval b.jsonl", "--group"),
         ("compare a.jsonl --budget 30%", "add --judge"),
         ("compare a.jsonl --dry-run", "add --judge"),
         ("compare a.jsonl JUDGE --budget 30", "30%"),
@@ -109,6 +112,8 @@ def test_eval_pools_files_and_tests_systems_against_the_first(run):
     )
     assert (given["d"], report["paired"][1]["p"]) == (pytest.approx(tiny["d"]), 1)
     assert "jaccard  12  100.0%    75.8% to 100.0%" in run("eval a.jsonl --model jaccard")
+    assert json.loads(run("eval a.jsonl --model ynu-a --encoder bert --json"))["model"] == "ynu-a on bert"
+    assert storykin.evaluate(storykin.load("tiny"), TRIPLETS * 2).n == 24
     retrieval = json.loads(run("eval b.jsonl --group type --model jaccard --json"))
     assert (retrieval["n"], retrieval["p_at_1"]) == (36, pytest.approx(2 / 3))
 

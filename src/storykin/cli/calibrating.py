@@ -20,10 +20,20 @@ def calibrate(
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The new model folder.", metavar="DIR")],
     group: Group = None,
-    keep_all: Annotated[bool, typer.Option("--keep-all", help="Keep the steps that do not win, too.")] = False,
-    k: Annotated[int | None, typer.Option("-k", min=1, help="Remove this many top components.")] = None,
-    alpha: Annotated[float | None, typer.Option("--alpha", help="The ridge of the diagonal metric.")] = None,
-    skip_search: Annotated[bool, typer.Option("--skip-search", help="Keep the recipe's instructions.")] = False,
+    keep_all: Annotated[
+        bool, typer.Option("--keep-all", help="Keep every step, even one that loses on held-out triplets.")
+    ] = False,
+    k: Annotated[
+        int | None,
+        typer.Option("-k", min=1, metavar="N", help="Top components to remove. By default, the best of 1 to 10."),
+    ] = None,
+    alpha: Annotated[
+        float | None,
+        typer.Option("--alpha", metavar="A", help="The diagonal metric's ridge. By default, the best of 0.01, 0.1, 1."),
+    ] = None,
+    skip_search: Annotated[
+        bool, typer.Option("--skip-search", help="Keep the recipe's instructions, and try no others.")
+    ] = False,
     as_json: AsJson = False,
     model: ModelName = None,
     loading: ModelOptions,
@@ -31,13 +41,16 @@ def calibrate(
     llm_options: LLMOptions,
     reading: InputOptions,
 ) -> None:
-    """Fit a model to your labels, or its routing threshold to a judge, and save it."""
+    """Fit a model to your labels, and save it.
+
+    With --judge, fit the threshold under which comparisons go to that judge.
+    """
+    from storykin.files import check_new_folder
     from storykin.reading import holds_triplets
     from storykin.training import calibrate as fitting
     from storykin.training.calibrate.result import FIGURE_FILE
 
-    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
-        raise InputError(f"{output} already exists. Choose another name, or remove it.")
+    check_new_folder(output)
     check_outputs([llm_options.batch_out], [*labelled, loading.aspects, *(llm_options.batch_in or ())], ".jsonl")
     if llm_options.batch_out and output.resolve() in llm_options.batch_out.resolve().parents:
         raise InputError(f"{output} must stay empty for the model. Write the batch somewhere else.")

@@ -42,7 +42,10 @@ def compare(
     llm_options: LLMOptions,
     reading: InputOptions,
 ) -> None:
-    """Say which of two stories is closer to an anchor, for each triplet in input order."""
+    """Say which of two stories is closer to an anchor.
+
+    Give a file with the columns anchor_text, text_a and text_b, or one triplet as --anchor, --a and --b.
+    """
     from storykin.model import Comparison
     from storykin.outputs import write_jsonl
     from storykin.routing import comparison_fields

@@ -12,6 +12,7 @@ from storykin.cli.judge_options import RouterOptions, is_waiting
 from storykin.cli.llm_options import LLMOptions
 from storykin.cli.options import InputOptions, ModelOptions, check_outputs, option, with_option_groups
 from storykin.errors import InputError
+from storykin.presets import DEFAULT_PRESET
 
 if TYPE_CHECKING:
     from storykin.evaluation.results import Result
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 
 Group = Annotated[
     str | None,
-    typer.Option("--group", help="Read stories, labelled by this column, not triplets.", metavar="COLUMN"),
+    typer.Option(
+        "--group", help="Read stories, not triplets. Those that agree in this column are alike.", metavar="COLUMN"
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 
@@ -35,7 +38,7 @@ def evaluate(
     group: Group = None,
     weights: Annotated[
         str | None,
-        typer.Option("--weights", help="Score these blocks alone, as in action=1.", metavar="LIST"),
+        typer.Option("--weights", help="Score these aspects alone, as in action=1,outcome=2.", metavar="LIST"),
     ] = None,
     models: Annotated[
         list[str] | None,
@@ -53,7 +56,7 @@ def evaluate(
     llm_options: LLMOptions,
     reading: InputOptions,
 ) -> None:
-    """Score models on labelled triplets, or on finding the stories of a group."""
+    """Score models on labelled triplets or grouped stories."""
     from storykin import evaluation
     from storykin.evaluation import report
     from storykin.evaluation.results import column_values
@@ -68,7 +71,8 @@ def evaluate(
     if bool(vectors) != bool(stories):
         raise InputError("--vectors and --stories go together: a .npy file, and the stories it has a row for.")
     blocks = None if weights is None else parse_weights(weights)
-    systems = _systems(models or [], loading) if models or not vectors else []
+    names = models or ([] if vectors else [DEFAULT_PRESET])
+    systems = _systems(names, loading)
     if vectors and stories:
         systems += [evaluation.GivenVectors(path, reading.stories(stories)) for path in vectors]
     router = routing.router(llm_options, loading.base_url, *(one for one in systems if isinstance(one, Model)))
@@ -86,9 +90,10 @@ def evaluate(
     ]
     if is_waiting(router.judge if router else None):
         return
-    # Two folders can hold models of one name.
-    for at, name in enumerate(models or ()):
-        results[at] = replace(results[at], name=name)
+    # Two folders can hold models of one name, and a preset on another encoder is not that preset.
+    for at, name in enumerate(names):
+        swapped = loading.encoder and name != evaluation.Jaccard.name
+        results[at] = replace(results[at], name=f"{name} on {loading.encoder}" if swapped else name)
     print(json.dumps(report.as_json(results, by), indent=2) if as_json else report.as_text(results, by))
 
 
@@ -106,4 +111,4 @@ def pooled(sources: Sequence[str], loading: ModelOptions, reading: InputOptions,
 def _systems(names: Sequence[str], loading: ModelOptions) -> "list[System]":
     from storykin.evaluation import Jaccard
 
-    return [Jaccard() if name == Jaccard.name else loading.load(name) for name in names or [""]]
+    return [Jaccard() if name == Jaccard.name else loading.load(name) for name in names]

@@ -18,9 +18,9 @@ class LoraOptions:
 
     epochs: Annotated[int | None, option("--epochs", "Passes over the triplets.", _PANEL, "N")] = None
     batch_size: Annotated[int | None, option("--batch-size", "Triplets in a step.", _PANEL, "N")] = None
-    learning_rate: Annotated[float | None, option("--learning-rate", "Its peak.", _PANEL, "RATE")] = None
+    learning_rate: Annotated[float | None, option("--learning-rate", "The peak learning rate.", _PANEL, "RATE")] = None
     rank: Annotated[int | None, option("--rank", "LoRA's rank.", _PANEL, "N")] = None
-    alpha: Annotated[int | None, option("--alpha", "LoRA's scale, times its rank.", _PANEL, "N")] = None
+    alpha: Annotated[int | None, option("--alpha", "LoRA's alpha: updates scale by alpha / rank.", _PANEL, "N")] = None
     target_modules: Annotated[
         list[str] | None, option("--target-module", "A module to tune. May be repeated.", _PANEL, "NAME")
     ] = None
@@ -40,7 +40,10 @@ def finetune(
     loading: ModelOptions,
     reading: InputOptions,
 ) -> None:
-    """Tune a model's encoder on labelled triplets, with LoRA. Run it again to resume."""
+    """Tune a model's encoder on labelled triplets, with LoRA.
+
+    Settings that are left out come from the model's recipe. Run it again to resume.
+    """
     from storykin.training.finetune import DEFAULT_ENCODER, DEFAULT_MODEL, finetune
 
     if model is None:

@@ -15,10 +15,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class JudgeOptions:
-    judge: Annotated[str | None, option("--judge", "openai:MODEL or gemini:MODEL.", "Judge", "LLM")] = None
-    votes: Annotated[int | None, option("--votes", "At most this many a triplet. Usually 3.", "Judge", "N")] = None
+    judge: Annotated[
+        str | None, option("--judge", "An LLM for narrow margins: openai:MODEL or gemini:MODEL.", "Judge", "LLM")
+    ] = None
+    votes: Annotated[int | None, option("--votes", "The most votes on one triplet. By default, 3.", "Judge", "N")] = (
+        None
+    )
     budget: Annotated[
-        str | None, option("--budget", "The share of triplets to judge: 30%, or all.", "Judge", "SHARE")
+        str | None, option("--budget", "Judge this share of triplets, narrowest first: 30%, or all.", "Judge", "SHARE")
     ] = None
 
     @property
@@ -53,7 +57,9 @@ class JudgeOptions:
 class RouterOptions(JudgeOptions):
     threshold: Annotated[
         float | None,
-        option("--threshold", "Judge margins under this. Usually the model's own.", "Judge", "T"),
+        option(
+            "--threshold", "Judge margins under this. By default the model's own, or else --budget 30%.", "Judge", "T"
+        ),
     ] = None
 
     def router(self, llm: LLMOptions, base_url: str | None, *models: "Model") -> "Router | None":

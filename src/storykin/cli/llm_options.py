@@ -22,13 +22,21 @@ class LLMOptions:
     """Each field is an argument of `LLM`, whose default stands where the field is None."""
 
     dry_run: Annotated[bool, _option("--dry-run", "Count calls and tokens. Send and write nothing.")] = False
-    max_calls: Annotated[int | None, _option("--max-calls", "Make at most this many calls.")] = None
-    concurrency: Annotated[int | None, _option("--concurrency", "Calls at a time.")] = None
-    timeout: Annotated[float | None, _option("--timeout", "Seconds to wait for one reply.")] = None
-    temperature: Annotated[float | None, _option("--temperature", "Sent only if given.")] = None
-    max_input_tokens: Annotated[int | None, _option("--max-input-tokens", "Send nothing longer.")] = None
-    max_output_tokens: Annotated[int | None, _option("--max-output-tokens", "The cap on a reply.")] = None
-    retry_failed: Annotated[bool, _option("--retry-failed", "Ask again where a reply held no answer.")] = False
+    max_calls: Annotated[int | None, _option("--max-calls", "Make at most this many calls.", "N")] = None
+    concurrency: Annotated[
+        int | None, _option("--concurrency", "Calls at a time. By default 8, or 2 with --base-url.", "N")
+    ] = None
+    timeout: Annotated[float | None, _option("--timeout", "The wait for one reply. By default, 300.", "SECONDS")] = None
+    temperature: Annotated[
+        float | None, _option("--temperature", "The LLM's temperature. By default, none is sent.", "T")
+    ] = None
+    max_input_tokens: Annotated[
+        int | None, _option("--max-input-tokens", "Leave out a request that is longer than this.", "N")
+    ] = None
+    max_output_tokens: Annotated[
+        int | None, _option("--max-output-tokens", "The cap on a reply, with its reasoning.", "N")
+    ] = None
+    retry_failed: Annotated[bool, _option("--retry-failed", "Ask again where a stored reply held no answer.")] = False
     batch_out: Annotated[
         Path | None, _option("--batch-out", "Write the pending requests as an OpenAI Batch file.", "FILE")
     ] = None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from storykin.errors import InputError
+from storykin.presets import DEFAULT_PRESET, PRESETS
 from storykin.stories import Story, Triplet
 
 if TYPE_CHECKING:
@@ -24,11 +25,12 @@ def option(name: str, help: str, panel: str, metavar: str | None = None) -> Any:
 Stories = Annotated[str, typer.Argument(help="A file or folder of stories, or - for standard input.")]
 Triplets = Annotated[str, typer.Argument(help="A file of triplets, or - for standard input.")]
 BaseUrl = Annotated[
-    str | None, option("--base-url", "The server of a hosted model, such as a local one.", "Model", "URL")
+    str | None,
+    option("--base-url", "Send openai: and gemini: calls to this server, such as a local one.", "Model", "URL"),
 ]
 ModelName = Annotated[
     str | None,
-    option("--model", "A preset, a model folder or a hub id. By default, small.", "Model", "NAME|DIR"),
+    option("--model", f"{', '.join(PRESETS)}; a model folder; or a hub id. By default, small.", "Model", "NAME|DIR"),
 ]
 
 
@@ -36,9 +38,11 @@ ModelName = Annotated[
 class InputOptions:
     text_column: Annotated[str | None, option("--text-column", "The column of stories.", "Input", "NAME")] = None
     id_column: Annotated[str | None, option("--id-column", "The column of ids.", "Input", "NAME")] = None
-    encoding: Annotated[str | None, option("--encoding", "The text encoding.", "Input", "NAME")] = None
+    encoding: Annotated[
+        str | None, option("--encoding", "For text that is not UTF-8, UTF-16 or cp1252.", "Input", "NAME")
+    ] = None
     sheet: Annotated[str | None, option("--sheet", "A workbook's sheet, by name or number.", "Input", "NAME")] = None
-    skip_bad: Annotated[bool, option("--skip-bad", "Go on without unusable rows.", "Input")] = False
+    skip_bad: Annotated[bool, option("--skip-bad", "Leave out unusable rows, and list them.", "Input")] = False
 
     def for_reading(self) -> "ReadOptions":
         from storykin.reading import ReadOptions
@@ -61,10 +65,11 @@ class ModelOptions:
     """How a command that embeds loads its `--model`, and where it finds written aspects."""
 
     encoder: Annotated[
-        str | None, option("--encoder", "Another encoder, for a model with no trained head.", "Model", "ID")
+        str | None,
+        option("--encoder", "A hub id, folder or hosted model to use in plain, ubse or ynu-*.", "Model", "ID"),
     ] = None
     aspects: Annotated[
-        Path | None, option("--aspects", "Rows of text, theme, action and outcome.", "Model", "FILE")
+        Path | None, option("--aspects", "Written aspects for ubse, as `storykin aspects` makes them.", "Model", "FILE")
     ] = None
     device: Annotated[
         str | None, option("--device", "cpu or cuda. By default, a GPU if there is one.", "Model", "NAME")
@@ -77,7 +82,6 @@ class ModelOptions:
 
     def load(self, name: str | None) -> "Model":
         from storykin.model import load
-        from storykin.presets import DEFAULT_PRESET
 
         return load(
             name or DEFAULT_PRESET,
@@ -97,12 +101,16 @@ class ModelOptions:
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None], *suffixes: str) -> None:
     """Find a bad name before any work is done or paid for, and before an input is overwritten."""
-    taken = {Path(path).resolve() for path in inputs if path}
+    from storykin.reading.formats import SUFFIXES
+
+    taken = {Path(path).expanduser().resolve() for path in inputs if path}
     for path in filter(None, outputs):
         if path.suffix.lower() not in suffixes or path.is_dir():
             raise InputError(f"Cannot write {path}. Name a file that ends in {' or '.join(suffixes)}.")
         if path.resolve() in taken:
             raise InputError(f"{path} is already an input or output of this command. Choose another name.")
+        if path.suffix.lower() in SUFFIXES and not taken.isdisjoint(path.resolve().parents):
+            raise InputError(f"{path} is in the input folder, so it would be read as input. Write it somewhere else.")
         taken.add(path.resolve())
 
 

@@ -80,8 +80,9 @@ def triplet_maker(table: Table, labelled: bool) -> Callable[[Any], Triplet]:
     if missing == [LABEL_COLUMN]:
         raise InputError(f"{table.name} has no labels. Add a column {LABEL_COLUMN}, of true or false.")
     if missing and not are_triplet_columns(table.columns) and set(map(folded, table.columns)) & {*TEXT_COLUMNS}:
+        hint = " In eval, stories need --group COLUMN." if labelled else ""
         raise InputError(
-            f"{table.name} holds stories, not triplets. Give a file with the columns {', '.join(required)}."
+            f"{table.name} holds stories, not triplets. Give a file with the columns {', '.join(required)}.{hint}"
         )
     if missing:
         raise InputError(f"{table.name} needs the columns {', '.join(missing)}. {listed(table.columns)}")

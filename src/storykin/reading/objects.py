@@ -44,7 +44,7 @@ def _values(items: Any, noun: str) -> Iterator[Any]:
     if isinstance(items, str | bytes | os.PathLike | Mapping | Story | Triplet):
         raise InputError(
             f"Expected several {noun}, but got one {type(items).__name__}. "
-            f"Put it in a list, or read a file with storykin.reading.read_{noun}(path)."
+            f"Put it in a list, or read a file with storykin.read_{noun}(path)."
         )
     if hasattr(items, "itertuples"):  # pandas
         return _frame_rows(items.columns, items.itertuples(index=False, name=None))

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from storykin.arrays import Arrays, prefixed, under
 from storykin.errors import InputError, ModelError, import_extra
+from storykin.files import check_new_folder
 from storykin.model import Model, load
 from storykin.progress import log
 from storykin.reading import as_triplets
@@ -35,8 +36,7 @@ def finetune(
     Checkpoints go in `OUTPUT.training`: the same call goes on from the last one.
     """
     output = Path(output).resolve()
-    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
-        raise InputError(f"{output} already exists. Choose another name, or remove it.")
+    check_new_folder(output)
     model = model or load(DEFAULT_MODEL, encoder=DEFAULT_ENCODER)
     _check_tunable(model.recipe)
     settings = _overridden(model.recipe.lora, lora)
