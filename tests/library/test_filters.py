@@ -11,7 +11,7 @@ CSV = """id,text,year,atu,author,Year of Print,"a.b (""c"")",date,seen,mixed
 a,a fox,999,0333,O'Brien,1,x,1949-12-31,TRUE,7
 b,a crow,1950,333,Le Guin,2,y,1950-06-01,false,c. 1900
 c,a Wolf,1951.0,510A,,10,100%,2001-01-01,,12
-007,a lamb,,,Le Guin,,,,true,
+007,a lamb,,,Le Guin,,,1960,true,
 """
 
 
@@ -35,7 +35,7 @@ def tales(tmp_path_factory):
         ("year not between 1000 and 1950", "a c 007"),
         ("atu = 0333", "a"),
         ("atu = '333'", "b"),
-        ("atu = 333", "a b"),
+        ("atu = 333", "b"),
         ("atu in (510A, '0333')", "a c"),
         ("atu not in (510A, '0333')", "b 007"),
         ("author = O'Brien", "a"),
@@ -52,7 +52,8 @@ def tales(tmp_path_factory):
         ('`a.b ("c")` is not null', "a b c"),
         ("text contains wolf", "c"),
         ("text like 'a _o%'", "a c"),
-        ("date >= 1950", "b c"),
+        ("date >= 1950", "b c 007"),
+        ("date between 1900 and 1950", "a b"),
         ("date < 1950-07-01", "a b"),
         ("seen = true", "a 007"),
         ("mixed > 8", "c"),

@@ -24,6 +24,8 @@ _ORDERINGS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
     ">": (operator.gt, "greater"),
     ">=": (operator.ge, "greater_equal"),
 }
+# Beside a number, a date counts as its year.
+_ISO_DATE = r"^(?P<year>\d{4})-\d\d(?:-\d\d|$)"
 _OPPOSITES = {
     "!=": "=",
     "not in": "in",
@@ -96,24 +98,31 @@ def _among(snapshot: Snapshot, column: str, values: Sequence[Any]) -> Mask:
     if kind == "boolean":
         cells, texts = pc.utf8_lower(cells), [text and text.lower() for text in texts]
     passes = _mask(pc.is_in(cells, value_set=pa.array(texts, pa.large_string())))
-    # 1950 is also 1950.0. But the text "333" is not the code 0333, and an id is only ever itself.
+    # 1950 is also 1950.0. But 333 is not the code 0333, and an id is only ever itself.
     numbers = [
         float(text)
         for value, text in zip(values, texts, strict=True)
         if kind and text and is_quantity(text) and (kind == "number" or not isinstance(value, str))
     ]
-    return passes | np.isin(snapshot.numbers(column), numbers) if numbers else passes
+    if numbers:
+        equal = np.flatnonzero(np.isin(snapshot.numbers(column), numbers) & ~passes)
+        passes[equal] = [is_quantity(cell) for cell in cells.take(equal).to_pylist()]
+    return passes
 
 
 def _ordered(snapshot: Snapshot, column: str, comparison: str, text: str) -> Mask:
     compare, text_function = _ORDERINGS[comparison]
     number, numbers = cell_number(text), snapshot.numbers(column)
+    kind = snapshot.columns[column].type if column in snapshot.columns else None
+    if number is not None and kind == "text":
+        years = pc.struct_field(pc.extract_regex(snapshot.texts(column), _ISO_DATE), "year")
+        numbers = np.fmin(numbers, years.cast(pa.float64()).to_numpy())
     if number is not None and not np.isnan(numbers).all():
         return np.asarray(compare(numbers, number))
-    if column in snapshot.columns and snapshot.columns[column].type == "number":
+    if kind == "number":
         raise FilterError(f"{column!r} holds numbers, and {shortened(text)!r} is not one")
     return _mask(getattr(pc, text_function)(snapshot.texts(column), text))
 
 
 def _mask(flags: pa.ChunkedArray) -> Mask:
-    return np.asarray(flags.fill_null(False), dtype=np.bool_)
+    return np.array(flags.fill_null(False), dtype=np.bool_)

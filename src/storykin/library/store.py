@@ -79,6 +79,7 @@ class Store:
     def changing_model(self, model: Model) -> Iterator[tuple[Writer | None, View]]:
         """A writer of a second table, which takes over at the end. None if the model is the library's own."""
         self.filled()
+        model.check_fitted()
         with self.folder.locked():
             view = self._own_view()
             if model.fingerprint == view.model.fingerprint:
