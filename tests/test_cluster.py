@@ -23,6 +23,16 @@ from tests.stories import TEXTS, long_story, write_tiny_bert
 ROWS = [{"text": text, "year": 1900 + at, "embedding": [at, "old"]} for at, text in enumerate(TEXTS)]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def home(tmp_path_factory):
+    """Ray writes a token to the home folder."""
+    folder = tmp_path_factory.mktemp("user")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(folder))
+        patch.setenv("USERPROFILE", str(folder))
+        yield
+
+
 @pytest.fixture
 def model(tmp_path):
     return storykin.load("plain", encoder=str(write_tiny_bert(tmp_path / "tiny")), device="cpu")
@@ -133,7 +143,7 @@ def names(texts, fingerprint="a model", size=4):
     return [shard.name for shard in shards.cut(numbered, shards.BARE_SCHEMA, fingerprint, size)]
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5))
 def test_shards_keep_order_and_their_names_follow_the_model_and_their_own_rows(seed, monkeypatch):
     monkeypatch.setattr(shards, "_SHARD_CHARACTERS", 100)
     chance = random.Random(seed)

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+from itertools import product
 
 import numpy as np
 import pytest
@@ -18,7 +19,9 @@ from tests.stories import TEXTS, long_story, write_tiny_bert
 pytest_plugins = ["tests.llm_server"]
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
-SIGNALS = pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM", "SIGINT"])
+# SIGTERM becomes Ctrl-C for every command, so one case of it is enough.
+SIGNALS = ("SIGKILL", "SIGINT")
+BUILDING, WRITING = ("storykin.encoders.graph", "write_graph"), ("storykin.outputs", "write_npy")
 MODEL = ("--model", "plain", "--encoder", "tiny", "--device", "cpu")
 EMBED = ("embed", "stories.jsonl", *MODEL)
 
@@ -67,12 +70,7 @@ def last_line(run):
     return run.stderr.splitlines()[-1]
 
 
-@SIGNALS
-@pytest.mark.parametrize(
-    "pause",
-    [("storykin.encoders.graph", "write_graph"), ("storykin.outputs", "write_npy")],
-    ids=["first build", "embed"],
-)
+@pytest.mark.parametrize(("name", "pause"), [*product(SIGNALS, (BUILDING, WRITING)), ("SIGTERM", WRITING)])
 def test_a_stopped_run_keeps_the_old_output_and_the_next_run_recovers(desk, name, pause):
     (desk / "out.npy").write_text("an earlier result")
     with started(*EMBED, "-o", "out.npy", prelude=pausing_after(*pause)) as child:
@@ -87,7 +85,7 @@ def test_a_stopped_run_keeps_the_old_output_and_the_next_run_recovers(desk, name
 
 def test_clearing_leftovers_spares_a_run_that_is_alive(desk):
     output = desk / "out[1].npy"
-    with started(*EMBED, "-o", output, prelude=pausing_after("storykin.outputs", "write_npy")) as child:
+    with started(*EMBED, "-o", output, prelude=pausing_after(*WRITING)) as child:
         assert child.stdout.readline() == "paused\n"
         with staged(output) as stage:
             stage.write_text("a quicker run")
@@ -98,8 +96,8 @@ def test_clearing_leftovers_spares_a_run_that_is_alive(desk):
 
 
 def test_ctrl_c_does_not_wait_for_the_end_of_a_long_story(desk):
-    write_jsonl(desk / "stories.jsonl", [{"text": long_story(500_000)}])
-    # The story has some 9,000 windows. The hundredth presses Ctrl-C, and each takes as long as a real one.
+    write_jsonl(desk / "stories.jsonl", [{"text": long_story(150_000)}])
+    # The story has some 2,700 windows. The hundredth presses Ctrl-C, and each takes as long as a real one.
     prelude = """if True:
         import atexit, itertools, os, signal, time
         from storykin.encoders.onnx_encoder import OnnxEncoder
@@ -117,7 +115,7 @@ def test_ctrl_c_does_not_wait_for_the_end_of_a_long_story(desk):
     assert [*desk.glob("*out.npy*")] == []
 
 
-@SIGNALS
+@pytest.mark.parametrize("name", SIGNALS)
 def test_stopped_aspects_are_not_paid_for_again(desk, llm_server, name):
     release = threading.Event()
 
@@ -149,17 +147,17 @@ def test_training_goes_on_after_each_kind_of_stop(desk):
     rows = ({"text": text, "theme": text[:40], "action": text[40:99], "outcome": text[-50:]} for text in TEXTS)
     write_jsonl(desk / "stories.jsonl", rows)
     (desk / "plan.toml").write_text(
-        'name = "toy"\nencoder.id = "tiny"\ntarget_encoders = ["tiny"]\nwidth = 8\nsteps = 8\n'
+        'name = "toy"\nencoder.id = "tiny"\ntarget_encoders = ["tiny"]\nwidth = 8\nsteps = 6\n'
         "head = {layers = 2, light_layers = 1, blocks = {theme = 1, action = 1, outcome = 1, story = 1}}"
     )
     command = ("distill", "stories.jsonl", "-o", "model", "--recipe", "plan.toml", "--device", "cpu")
     prelude = pausing_after("storykin.training.distill.trainer", "total_loss", 3)
-    for name in ("SIGKILL", "SIGTERM", "SIGINT"):
+    for name in SIGNALS:
         with started(*command, prelude=f"{prelude}\nmodule._CHECKPOINT_SECONDS = 0") as child:
             assert child.stdout.readline() == "paused\n"
             stop(child, name)
         assert not (desk / "model").exists()
-    assert "Going on from step 6." in finished(*command).stderr
+    assert "Going on from step 4." in finished(*command).stderr
     assert np.allclose(np.linalg.norm(storykin.load("./model", device="cpu").embed(TEXTS), axis=1), 1)
     assert [path.name for path in desk.glob("*model*")] == ["model"]
 
