@@ -47,7 +47,7 @@ def plan(tmp_path):
         steps=30,
         tuned_layers=2,
         learning_rate=3e-3,
-        head_learning_rate=3e-3,
+        head_learning_rate=0.03,
         losses={"targets": 0.1, "look_alikes": 1, "rankings": 1},
     )
 

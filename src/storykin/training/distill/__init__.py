@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from storykin.encoders import Hardware
-from storykin.errors import InputError, import_extra
+from storykin.errors import import_extra
+from storykin.files import check_new_folder
 from storykin.llm.families import Family
 from storykin.llm.ranking import Ranking
 from storykin.model import Model
@@ -35,8 +36,7 @@ def distill(
     Checkpoints go in `OUTPUT.training`: the same call goes on from the last one.
     """
     output = Path(output).resolve()
-    if output.exists() and not (output.is_dir() and not any(output.iterdir())):
-        raise InputError(f"{output} already exists. Choose another name, or remove it.")
+    check_new_folder(output)
     plan = recipe if isinstance(recipe, Plan) else read_plan(recipe)
     corpus = Corpus.gather(as_stories(stories), families, rankings, as_stories(hold_out))
     torch = import_extra("torch", "torch")

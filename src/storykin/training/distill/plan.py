@@ -49,7 +49,7 @@ class Plan(Settings):
     tuned_layers: int = Field(default=0, ge=0)
     rank: int | None = Field(default=None, gt=0)
     learning_rate: float = Field(default=1e-4, gt=0)
-    head_learning_rate: float = Field(default=3e-4, gt=0)
+    head_learning_rate: float = Field(default=0.01, gt=0)
     dropout: float = Field(default=0.0, ge=0, lt=1)
     name_swaps: float = Field(default=0.5, ge=0, le=1)
     seed: int = Field(default=0, ge=0)

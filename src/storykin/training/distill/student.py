@@ -13,9 +13,6 @@ from storykin.encoders.checkpoint import BertCheckpoint, layer_modules
 from storykin.encoders.network import Layer, Linear, StoryNetwork
 from storykin.training.distill.plan import Plan
 
-# The curves and gates start at round numbers, and have further to go than the fitted projections.
-_POOLING_RATE_FACTOR = {"waves": 30.0, "gates": 5.0, "project": 1.0, "bias": 1.0}
-
 
 def unfreeze(network: StoryNetwork, plan: Plan) -> list[dict[str, Any]]:
     """Let the head and the top layers learn. Returns the optimiser's groups of parameters."""
@@ -27,8 +24,10 @@ def unfreeze(network: StoryNetwork, plan: Plan) -> list[dict[str, Any]]:
             if isinstance(part, Linear) and plan.rank:
                 part.add_low_rank_change(plan.rank)
     network.to(network.words.device)
+    # The head's rate is a share of each part's usual size. The bias is not learnt, but kept at the centre.
+    sizes = {"waves": 0.5, "gates": 0.05, "project": float(network.head.project.std()), "bias": 0.0}
     groups: list[dict[str, Any]] = [
-        {"params": [parameter.requires_grad_()], "lr": plan.head_learning_rate * _POOLING_RATE_FACTOR[name]}
+        {"params": [parameter.requires_grad_()], "lr": plan.head_learning_rate * sizes[name]}
         for name, parameter in network.head.named_parameters()
     ]
     if tuned := [parameter for parameter in network.layers.parameters() if parameter.requires_grad]:

@@ -31,6 +31,7 @@ from storykin.training.distill.words import personal_names, token_depths
 from storykin.training.workspace import Workspace
 
 _WARM_UP_SHARE = 0.08
+_CENTRING_RATE = 0.25
 _CHECKPOINT_SECONDS = 120.0
 _POOLED_AT_ONCE = {"cpu": 32, "cuda": 4096}
 
@@ -93,6 +94,7 @@ def _pools(network: StoryNetwork, windower: Windower, texts: list[str]) -> Tenso
 
 
 def _descend(plan: Plan, network: StoryNetwork, sampler: Sampler, targets: Tensor, workspace: Workspace) -> None:
+    assert network.head is not None
     groups = unfreeze(network, plan)
     peak_rates = [group["lr"] for group in groups]
     parameters = [parameter for group in groups for parameter in group["params"]]
@@ -107,11 +109,15 @@ def _descend(plan: Plan, network: StoryNetwork, sampler: Sampler, targets: Tenso
             for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
                 group["lr"] = peak * share
             torch.manual_seed(plan.seed * plan.steps + step)
-            loss = total_loss(plan, _vectors(network, examples), targets[examples.rows], examples)
+            vectors = _vectors(network, examples)
+            centre = vectors.mean(dim=0)
+            # No gradient moves all stories at once: an encoder's states share so much that it would swamp the rest.
+            loss = total_loss(plan, vectors - centre + centre.detach(), targets[examples.rows], examples)
             optimiser.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(parameters, 1.0)
             optimiser.step()
+            network.head.bias.data -= _CENTRING_RATE * max(share, 0.15) * centre.detach()
             if (step + 1) % max(1, plan.steps // 5) == 0 or step + 1 == plan.steps:
                 if not loss.isfinite():
                     raise StorykinError("Training diverged. Lower the recipe's learning rates.")
