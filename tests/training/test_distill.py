@@ -125,7 +125,7 @@ def test_a_run_that_cannot_work_is_refused(plan, tmp_path):
 @pytest.mark.parametrize("name", ["small", "large"])
 def test_the_shipped_recipes_describe_the_shipped_models(name):
     plan, recipe = read_plan(name), storykin.load(name).recipe
-    assert (plan.encoder, plan.head) == (recipe.encoder, recipe.head)
+    assert (plan.encoder, plan.saved_head) == (recipe.encoder, recipe.head)
 
 
 @pytest.mark.parametrize(("held", "families", "groups"), [("lighthouse", 0, 1), ("taxi", 0, 1), ("well", 1, 0)])

@@ -2,8 +2,9 @@
 
 import tomllib
 from pathlib import Path
+from typing import Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from storykin.errors import InputError
 from storykin.recipe import EncoderSpec, Head, Settings
@@ -53,6 +54,18 @@ class Plan(Settings):
     dropout: float = Field(default=0.0, ge=0, lt=1)
     name_swaps: float = Field(default=0.5, ge=0, le=1)
     seed: int = Field(default=0, ge=0)
+    # The blocks' weights in the saved model, where they differ from those that it trains with.
+    saved_blocks: dict[str, float] | None = None
+
+    @property
+    def saved_head(self) -> Head:
+        return self.head.but(blocks=self.saved_blocks or self.head.blocks)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if list(self.saved_head.blocks) != list(self.head.blocks):
+            raise ValueError("saved_blocks must name the head's blocks, in the same order")
+        return self
 
 
 def read_plan(name: str) -> Plan:

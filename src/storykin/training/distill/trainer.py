@@ -69,7 +69,7 @@ def train(plan: Plan, corpus: Corpus, teacher: Model | None, hardware: Hardware,
     fit_ridge(network.head, prepared["pools"], prepared["targets"][:given], plan.ridge)
     if plan.steps:
         _descend(plan, network, Sampler(plan, corpus, names, windower), prepared["targets"], workspace)
-    recipe = Recipe(name=plan.name, encoder=spec, head=plan.head)
+    recipe = Recipe(name=plan.name, encoder=spec, head=plan.saved_head)
     model = Model(recipe, saved_arrays(network, checkpoint, plan, depths), hardware=hardware)
     model.save(output)
     workspace.clear()
