@@ -122,7 +122,7 @@ class TestOnARunningCluster:
         assert model.fingerprint
         (tmp_path / "tiny").rename(tmp_path / "moved")
         lost = storykin.Model(model.pinned_recipe.but(encoder=model.pinned_recipe.encoder.but(precision="fp32")))
-        with pytest.raises(StorykinError, match=r"^A worker failed: The encoder .* is not a folder.*$"):
+        with pytest.raises(StorykinError, match=r"^A worker failed: There is no encoder folder.*$"):
             self.cluster.embed(lost, source, older.parent)
         assert parts(older.parent) == [older]
 

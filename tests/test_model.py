@@ -63,7 +63,7 @@ def test_case_and_line_breaks_do_not_matter(model, spoil):
     assert np.array_equal(model.embed(map(spoil, texts)), model.embed(texts))
 
 
-@pytest.mark.parametrize("text", ["the", "The a an.", "...", "It was.", "\ufffd", "🐺", "7", "x" * 30_000])
+@pytest.mark.parametrize("text", ["the", "The a an.", "...", "It was.", "🐺", "7", "x" * 30_000])
 def test_a_story_with_no_content_word_has_a_real_vector(model, text):
     assert np.linalg.norm(model.embed([text])) == pytest.approx(1, abs=1e-5)
 

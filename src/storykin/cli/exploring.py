@@ -45,7 +45,7 @@ def explain(
     loading: ModelOptions,
     encoding: Annotated[str | None, option("--encoding", "The encoding of --file.", "Input", "NAME")] = None,
 ) -> None:
-    """Show why two stories match: each aspect's score, and the sentences that correspond.
+    """Show why two stories match, by aspect and by sentence.
 
     Give two stories in all. They are taken in this order: arguments, --file, --id.
     """

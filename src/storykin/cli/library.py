@@ -67,7 +67,7 @@ def list_stories(
     limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, help="At most this many.", metavar="N")] = None,
     results: ResultOptions,
 ) -> None:
-    """List a library's stories, in the order in which they were added."""
+    """List a library's stories, oldest first."""
     opened = open_library(library)
     results.check(opened)
     stories = list(islice(opened.stories(where), limit))

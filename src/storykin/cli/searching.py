@@ -35,7 +35,7 @@ def search(
     weights: Annotated[
         str | None,
         typer.Option(
-            help="How much each aspect counts. action=1,outcome=-1 finds the same plot with another ending.",
+            help="How much each aspect counts. The same plot with another ending: theme=1,action=1,outcome=-1.",
             metavar="ASPECT=N,...",
         ),
     ] = None,

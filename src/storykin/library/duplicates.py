@@ -13,7 +13,7 @@ from storykin.library.snapshot import Snapshot
 from storykin.library.wording import Wording
 from storykin.progress import tracked
 
-DEFAULT_THRESHOLD = 0.95
+DEFAULT_THRESHOLD = 0.9
 
 # A tile of 2,048 x 2,048 scores is 16 MB, and 256 leads against 200,000 stories 200 MB.
 _TILE = 2048

@@ -4,7 +4,7 @@ import { byId, element, plainButton } from "./dom.js";
 import { figure, gauge } from "./scores.js";
 
 const MIXES = {
-  "Same plot, other ending": { action: 1, outcome: -1 },
+  "Same plot, other ending": { theme: 1, action: 1, outcome: -1 },
   "Same theme": { theme: 1 },
 };
 const ORDERED = { "=": "is", "!=": "is not", ">": "is over", ">=": "is at least", "<": "is under", "<=": "is at most" };
