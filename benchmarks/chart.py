@@ -12,7 +12,9 @@ OURS, THEIRS = "#8c3a26", "#777777"
 
 
 def main(results: str, stories: str, output: str) -> None:
-    rows = {name: row for name, row in json.loads(Path(results).read_text()).items() if {"accuracy", stories} <= set(row)}
+    rows = {
+        name: row for name, row in json.loads(Path(results).read_text()).items() if {"accuracy", stories} <= set(row)
+    }
     figure = Figure(figsize=(7, 3.6), layout="constrained")
     axes = figure.subplots()
     for name, row in rows.items():
@@ -20,7 +22,15 @@ def main(results: str, stories: str, output: str) -> None:
         colour = OURS if name.startswith("storykin") else THEIRS
         axes.vlines(speed, *(100 * end for end in row["accuracy"]["ci95"]), colors=colour, alpha=0.25)
         axes.scatter(speed, accuracy, color=colour, zorder=3)
-        axes.annotate(name.replace(", ", "\n", 1), (speed, accuracy), (0, 7), textcoords="offset points", color=colour, ha="center", size=8)
+        axes.annotate(
+            name.replace(", ", "\n", 1),
+            (speed, accuracy),
+            (0, 7),
+            textcoords="offset points",
+            color=colour,
+            ha="center",
+            size=8,
+        )
     axes.set(xscale="log", xlabel="Stories a second", ylabel="Accuracy (%), with 95% interval")
     axes.set_xticks([1, 2, 5, 10, 20, 50, 100])
     axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())

@@ -11,6 +11,7 @@ from storykin.recipe import EncoderSpec
 
 # Never a pickled checkpoint, and never another runtime's copy of the same weights.
 _WANTED = ["*.json", "*.safetensors", "*.txt", "*.model"]
+_ANSWER_SECONDS = 30
 _UNWANTED = ["onnx/*", "openvino/*", "lora/*"]
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -65,7 +66,7 @@ def weights_hash(folder: Path) -> str:
 
 def download(repo: str, revision: str | None, is_whole: Callable[[Path], bool], wanted: list[str]) -> Path:
     """A hub repository's folder, with the `wanted` files. The network is used only if the cache lacks a whole copy."""
-    from huggingface_hub import constants, snapshot_download
+    from huggingface_hub import constants, repo_info, snapshot_download
     from huggingface_hub.errors import RepositoryNotFoundError
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
@@ -92,6 +93,9 @@ def download(repo: str, revision: str | None, is_whole: Callable[[Path], bool], 
     else:
         log.info("%s is not a folder here, so it is downloaded from huggingface.co, once.", repo)
     try:
+        if revision:
+            # With no network this fails at once, where the download of a pinned revision retries for long.
+            repo_info(repo, revision=revision, timeout=_ANSWER_SECONDS)
         return snapshot(offline=False)
     except Exception as error:  # The hub's client passes on the errors of several libraries.
         if not revision and isinstance(error, RepositoryNotFoundError):
