@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
 OURS, THEIRS = "#8c3a26", "#777777"
 
@@ -25,14 +25,15 @@ def main(results: str, stories: str, output: str) -> None:
         axes.annotate(
             name.replace(", ", "\n", 1),
             (speed, accuracy),
-            (0, 7),
+            (0, 7) if colour == OURS else (0, -23),
             textcoords="offset points",
             color=colour,
             ha="center",
             size=8,
         )
     axes.set(xscale="log", xlabel="Stories a second", ylabel="Accuracy (%), with 95% interval")
-    axes.set_xticks([1, 2, 5, 10, 20, 50, 100])
+    axes.margins(x=0.15)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     axes.spines[["top", "right"]].set_visible(False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "storykin"}):
