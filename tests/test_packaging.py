@@ -2,9 +2,11 @@ import subprocess
 import sys
 import zipfile
 from email import message_from_bytes
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.stories import EXAMPLES
 
@@ -42,3 +44,10 @@ def test_the_base_install_has_no_torch(unpacked):
 @pytest.mark.parametrize("preset", ["small", "large"])
 def test_shipped_weights_stay_small(unpacked, preset):
     assert (unpacked / "storykin" / "presets" / preset / "weights.safetensors").stat().st_size <= 25_000_000
+
+
+def test_the_base_install_cannot_take_a_tokenizers_that_the_tests_never_see(unpacked):
+    metadata = message_from_bytes(next(unpacked.glob("*.dist-info/METADATA")).read_bytes())
+    [need] = [Requirement(need) for need in metadata.get_all("Requires-Dist") if need.startswith("tokenizers")]
+    assert version("tokenizers") in need.specifier
+    assert "1.0" not in need.specifier
