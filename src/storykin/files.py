@@ -4,7 +4,7 @@ import glob
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,6 +18,12 @@ def home() -> Path:
     if chosen := os.environ.get("STORYKIN_HOME"):
         return Path(chosen).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "storykin"
+
+
+def checked_suffix(path: Path, suffixes: Sequence[str]) -> str:
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise InputError(f"Cannot write {path}. Name a file that ends in {' or '.join(suffixes)}.")
+    return path.suffix.lower()
 
 
 def check_new_folder(path: Path) -> None:

@@ -11,7 +11,6 @@ from storykin.model import Comparison, Model
 from storykin.progress import log
 from storykin.reading import as_triplets
 from storykin.stories import Triplet, text_key
-from storykin.views import check_aspects
 
 DEFAULT_BUDGET = 0.3
 
@@ -45,7 +44,6 @@ class Router:
     def compare_all(self, model: Model, triplets: Iterable[Any]) -> list[Comparison]:
         """As `Model.compare_all`. Those that went to the judge are `RoutedComparison`s."""
         triplets = as_triplets(triplets)
-        check_aspects(model.recipe.views, (story for triplet in triplets for story in triplet.stories))
         return self.route(triplets, model.compare_all(triplets), model.recipe.routing.threshold)
 
     def route(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from storykin.errors import InputError
+from storykin.files import checked_suffix
 from storykin.presets import DEFAULT_PRESET, PRESETS
 from storykin.stories import Story, Triplet
 
@@ -105,11 +106,10 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | 
 
     taken = {Path(path).expanduser().resolve() for path in inputs if path}
     for path in filter(None, outputs):
-        if path.suffix.lower() not in suffixes or path.is_dir():
-            raise InputError(f"Cannot write {path}. Name a file that ends in {' or '.join(suffixes)}.")
+        suffix = checked_suffix(path, suffixes)
         if path.resolve() in taken:
             raise InputError(f"{path} is already an input or output of this command. Choose another name.")
-        if path.suffix.lower() in SUFFIXES and not taken.isdisjoint(path.resolve().parents):
+        if suffix in SUFFIXES and not taken.isdisjoint(path.resolve().parents):
             raise InputError(f"{path} is in the input folder, so it would be read as input. Write it somewhere else.")
         taken.add(path.resolve())
 

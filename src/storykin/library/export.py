@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from storykin.errors import InputError
-from storykin.files import staged
+from storykin.files import checked_suffix, staged
 from storykin.library.columns import cell_number, cell_text
 from storykin.library.duplicates import Duplicate
 from storykin.library.search import Hit
@@ -85,12 +85,6 @@ class _Selection:
 
     def numbered(self) -> Iterator[tuple[int, Story]]:
         return enumerate(self, start=1)
-
-
-def checked_suffix(path: Path, suffixes: Sequence[str]) -> str:
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"Cannot write {path}. Name a file that ends in {' or '.join(suffixes)}.")
-    return path.suffix.lower()
 
 
 def export_stories(path: Path | None, snapshot: Snapshot, rows: RowNumbers, *, vectors: bool) -> None:

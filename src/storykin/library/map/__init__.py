@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from storykin.arrays import Vectors
 from storykin.errors import InputError
-from storykin.files import staged
+from storykin.files import checked_suffix, staged
 from storykin.library.columns import Column, cell_number, cell_text
-from storykin.library.export import checked_suffix, write_csv
+from storykin.library.export import write_csv
 from storykin.library.map.document import render
 from storykin.library.map.projection import Points, nearest, project, sample
 from storykin.library.store import View
