@@ -27,8 +27,10 @@ def test_a_chain_does_not_become_one_group():
     assert max(max(group) - min(group) for group in groups) <= 4
 
 
+@pytest.mark.parametrize("sketch_width", [2, 4, 128])
 @pytest.mark.parametrize("seed", range(5))
-def test_every_story_with_a_near_neighbour_is_in_one_group(seed, monkeypatch):
+def test_every_story_with_a_near_neighbour_is_in_one_group(seed, sketch_width, monkeypatch):
+    monkeypatch.setattr(duplicates, "_SKETCH_WIDTH", sketch_width)
     monkeypatch.setattr(duplicates, "_TILE", 37)
     monkeypatch.setattr(duplicates, "_LEADS_AT_ONCE", 7)
     vectors = unit(np.random.default_rng(seed).standard_normal((300, 5)))

@@ -1,4 +1,4 @@
-"""Groups of stories with nearly the same vector. Every pair is scored, one tile of pairs at a time."""
+"""Groups of stories with nearly the same vector. No pair is missed, and one tile of pairs is held at a time."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,6 +18,9 @@ DEFAULT_THRESHOLD = 0.9
 # A tile of 2,048 x 2,048 scores is 16 MB, and 256 leads against 200,000 stories 200 MB.
 _TILE = 2048
 _LEADS_AT_ONCE = 256
+_SKETCH_WIDTH = 128
+# More than float32 can lose in a product of two sketches.
+_SKETCH_ROUNDING = 1e-4
 
 Indices = NDArray[np.intp]
 
@@ -79,18 +82,33 @@ def _neighbours(vectors: Vectors, floor: float) -> tuple[Indices, Indices]:
         better = np.flatnonzero((highest > best[rows]) & (highest >= floor))
         best[rows[better]], nearest[rows[better]] = highest[better], columns[scores[better].argmax(axis=1)]
 
+    sketches = _sketches(vectors)
     starts = range(0, len(vectors), _TILE)
     tiles = [(top, left) for top in starts for left in starts if left >= top]
     for top, left in tracked(tiles, "Comparing", len(tiles)):
-        scores = vectors[top : top + _TILE] @ vectors[left : left + _TILE].T
+        possible = sketches[top : top + _TILE] @ sketches[left : left + _TILE].T >= floor - _SKETCH_ROUNDING
         if top == left:
-            np.fill_diagonal(scores, -np.inf)
-        if len(rows := np.flatnonzero(scores.max(axis=1) >= floor)):
-            scores, columns = scores[rows], np.arange(left, left + scores.shape[1])
-            note(scores, top + rows, columns)
-            if top != left:
-                note(scores.T, columns, top + rows)
+            np.fill_diagonal(possible, False)
+        if len(rows := top + np.flatnonzero(possible.any(axis=1))):
+            columns = left + np.flatnonzero(possible.any(axis=0))
+            scores = vectors[rows] @ vectors[columns].T
+            if top == left:
+                scores[rows[:, None] == columns] = -np.inf
+            else:
+                note(scores.T, columns, rows)
+            note(scores, rows, columns)
     return counts, nearest
+
+
+def _sketches(vectors: Vectors) -> Vectors:
+    """Short vectors whose products are never under the full ones': the main components, and the length of the rest."""
+    sample = vectors[:: len(vectors) // _TILE + 1].astype(np.float64)
+    directions = np.linalg.eigh(sample.T @ sample)[1][:, ::-1].astype(np.float32)
+    sketches = np.empty((len(vectors), min(_SKETCH_WIDTH, vectors.shape[1] + 1)), np.float32)
+    for top in range(0, len(vectors), _TILE):
+        main, rest = np.hsplit(vectors[top : top + _TILE] @ directions, [_SKETCH_WIDTH - 1])
+        sketches[top : top + _TILE] = np.column_stack([main, np.linalg.norm(rest, axis=1)])
+    return sketches
 
 
 def _stars(vectors: Vectors, candidates: Indices, floor: float) -> Iterator[tuple[int, list[int]]]:

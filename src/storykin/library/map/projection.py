@@ -58,7 +58,8 @@ def nearest(
     for start in tracked(starts, "Finding neighbours", len(starts)):
         some = rows[start : start + _ROWS_AT_ONCE]
         distances = np.maximum(1 - vectors[some] @ among.T, 0)
-        found = np.argpartition(distances, range(k), axis=1)[:, :k]
+        found = np.argpartition(distances, k - 1, axis=1)[:, :k]
+        found = np.take_along_axis(found, np.lexsort((found, np.take_along_axis(distances, found, axis=1))), axis=1)
         yield some, found, np.take_along_axis(distances, found, axis=1)
 
 
