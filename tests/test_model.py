@@ -163,7 +163,7 @@ def flip_last_bit(path):
     ("damage", "message"),
     [
         (lambda folder: edit_recipe(folder, format=99, novelty=1), "Upgrade storykin"),
-        (lambda folder: edit_recipe(folder, veiws=[]), "not valid at 'veiws'"),
+        (lambda folder: edit_recipe(folder, veiws=[]), r"not valid \(veiws: "),
         (lambda folder: (folder / "recipe.json").write_text("{"), "damaged"),
         (lambda folder: (folder / "recipe.json").unlink(), "not a storykin model"),
         (lambda folder: (folder / "weights.safetensors").unlink(), "damaged"),

@@ -4,6 +4,10 @@ import errno
 import importlib
 import os
 from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -33,6 +37,13 @@ def explained(error: StorykinError | OSError) -> str:
 def first_line(error: Exception) -> str:
     """The start of another library's error, to quote in one of ours."""
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+
+
+def first_fault(error: "ValidationError") -> str:
+    """Where a record or a set of settings first breaks its rules, and how."""
+    fault = error.errors()[0]
+    place, message = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

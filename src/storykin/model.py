@@ -205,14 +205,18 @@ class Model:
             )
         return self.finish([self.encode_view(view, stories) for view in self.recipe.views])
 
+    @cached_property
+    def _chunk_characters(self) -> int:
+        device = "cpu" if self.recipe.encoder.hosted else self.hardware.chosen_device()
+        return _CHUNK_CHARACTERS[device.partition(":")[0]]
+
     def _chunks(self, items: Iterable[T], stories_of: Callable[[T], Sequence[Story]]) -> Iterator[list[T]]:
-        budget = _CHUNK_CHARACTERS[self.hardware.chosen_device().partition(":")[0]]
         chunk: list[T] = []
         size = 0
         for item in items:
             chunk.append(item)
             size += sum(len(story.text) + _CHARACTERS_PER_ROW for story in stories_of(item))
-            if size >= budget:
+            if size >= self._chunk_characters:
                 yield chunk
                 chunk, size = [], 0
         if chunk:

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from storykin.arrays import Arrays, digest
-from storykin.errors import ModelError
+from storykin.errors import ModelError, first_fault
 from storykin.files import staged
 from storykin.recipe import FORMAT_VERSION, Recipe
 
@@ -28,9 +28,7 @@ def read_model(folder: Path) -> tuple[Recipe, Arrays]:
         recipe = Recipe.model_validate(fields)
         arrays = load_file(folder / WEIGHTS_FILE) if checksum or recipe.head else {}
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise ModelError(f"{folder / RECIPE_FILE} is not valid at '{place}': {first['msg']}.") from error
+        raise ModelError(f"{folder / RECIPE_FILE} is not valid ({first_fault(error)}).") from error
     except (ValueError, KeyError, TypeError, FileNotFoundError, SafetensorError) as error:
         raise ModelError(f"The model in {folder} is damaged ({error}). Restore it from a copy.") from error
     if arrays and digest("", arrays) != checksum:

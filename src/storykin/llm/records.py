@@ -9,7 +9,7 @@ from typing import IO, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from storykin.errors import InputError
+from storykin.errors import InputError, first_fault
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -21,10 +21,8 @@ def read_records(path: Path, kind: type[Record], command: str) -> list[Record]:
         try:
             return kind.model_validate_json(line)
         except ValidationError as error:
-            fault = error.errors()[0]
-            where = ".".join(map(str, fault["loc"])) or "the line"
             raise InputError(
-                f"{path}, line {number}, is not a {kind.__name__.lower()} ({where}: {fault['msg']}). "
+                f"{path}, line {number}, is not a {kind.__name__.lower()} ({first_fault(error)}). "
                 f"Give a file from `{command}`."
             ) from error
 

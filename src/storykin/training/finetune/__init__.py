@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from storykin.arrays import Arrays, prefixed, under
-from storykin.errors import InputError, ModelError, import_extra
+from storykin.errors import InputError, ModelError, first_fault, import_extra
 from storykin.files import check_new_folder
 from storykin.model import Model, load
 from storykin.progress import log
@@ -70,8 +70,7 @@ def _overridden(settings: Lora, changes: dict[str, Any]) -> Lora:
     try:
         return settings.but(**{name: value for name, value in changes.items() if value is not None})
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"The setting {first['loc'][0]} is not valid: {first['msg']}.") from error
+        raise InputError(f"A setting is not valid ({first_fault(error)}).") from error
 
 
 def _without_fits(recipe: Recipe, arrays: Arrays) -> Recipe:
