@@ -3,6 +3,7 @@ import math
 import random
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -73,9 +74,35 @@ def test_a_student_follows_its_teacher(plan, tmp_path):
     assert (student.embed(TEXTS) * teacher.embed(TEXTS)).sum(axis=1).min() > 0.85
 
 
-def test_a_stopped_run_goes_on_to_the_same_weights(plan, tmp_path, monkeypatch):
+def test_a_pruned_copy_does_less_work_and_follows_its_teacher(plan, tmp_path):
+    models = [train(plan, tmp_path / "teacher")]
+    lesson = plan.but(keep=0.7, learning_rate=1e-3, losses={"targets": 4})
+    for name in ("pruned", "pruned again"):
+        distill(TEXTS, tmp_path / name, recipe=lesson, teacher=models[-1], device="cpu")
+        models.append(storykin.load(tmp_path / name))
+    sizes = [sum(array.size for name, array in one.arrays.items() if name.endswith("weight.delta")) for one in models]
+    assert sizes[2] < 0.85 * sizes[1] < 0.85**2 * sizes[0]
+    assert (models[2].embed(TEXTS) * models[0].embed(TEXTS)).sum(axis=1).min() > 0.9
+
+
+def test_tales_dealt_apart_are_learnt_without_targets(plan, tmp_path):
+    tales = [
+        Family(id=str(at), kind="variants", plots=[Plot(role="base", tellings=TEXTS[at::4], **ASPECTS)])
+        for at in range(4)
+    ]
+    described = [row | {"text": row["action"]} for row in DESCRIBED]
+    lesson = plan.but(steps=60, batch={"tales": 4}, losses={"targets": 0.1, "tales": 1})
+    vectors = distill(described, tmp_path / "model", recipe=lesson, families=tales, device="cpu").embed(TEXTS)
+    nearest = (vectors @ vectors.T - 2 * np.eye(len(TEXTS))).argmax(axis=1)
+    assert (nearest % 4).tolist() == [at % 4 for at in range(len(TEXTS))]
+
+
+@pytest.mark.parametrize("keep", [None, 0.7])
+def test_a_stopped_run_goes_on_to_the_same_weights(plan, tmp_path, monkeypatch, keep):
     plan = plan.but(steps=8, dropout=0.1)
-    whole = train(plan, tmp_path / "whole")
+    teacher = keep and train(plan, tmp_path / "teacher")
+    run = partial(train, plan.but(keep=keep), teacher=teacher)
+    whole = run(tmp_path / "whole")
     steps, real_loss = [], trainer.total_loss
 
     def stopping_once(*arguments):
@@ -87,9 +114,9 @@ def test_a_stopped_run_goes_on_to_the_same_weights(plan, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "_CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(trainer, "total_loss", stopping_once)
     with pytest.raises(KeyboardInterrupt):
-        train(plan, tmp_path / "resumed")
+        run(tmp_path / "resumed")
     assert not (tmp_path / "resumed").exists()
-    resumed = train(plan, tmp_path / "resumed")
+    resumed = run(tmp_path / "resumed")
     assert len(steps) == 9
     np.testing.assert_allclose(resumed.embed(TEXTS), whole.embed(TEXTS), atol=1e-3)
 
@@ -120,6 +147,10 @@ def test_a_run_that_cannot_work_is_refused(plan, tmp_path):
         distill(DESCRIBED, tmp_path / "tiny", recipe=plan)
     with pytest.raises(InputError, match="does not have the blocks"):
         distill(TEXTS, tmp_path / "model", recipe=plan, teacher=storykin.load("plain"))
+    with pytest.raises(InputError, match="starts from its teacher's weights"):
+        distill(TEXTS, tmp_path / "model", recipe=read_plan("small").but(steps=1), teacher=storykin.load("large"))
+    with pytest.raises(InputError, match="Name one with --teacher"):
+        distill(DESCRIBED, tmp_path / "model", recipe=plan.but(keep=0.5))
 
 
 @pytest.mark.parametrize("name", ["small", "large"])

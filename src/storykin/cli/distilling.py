@@ -16,7 +16,9 @@ def distill(
     stories: Annotated[list[str], typer.Argument(help="Files of stories, with their theme, action and outcome.")],
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to make.", metavar="DIR")],
-    recipe: Annotated[str, option("--recipe", "ridge, small, large or a TOML file.", "Training", "NAME")] = "ridge",
+    recipe: Annotated[
+        str, option("--recipe", "ridge, large, student, small or a TOML file.", "Training", "NAME")
+    ] = "ridge",
     families: Annotated[
         list[Path] | None, option("--families", "Families from `synth`. May be repeated.", "Training", "FILE")
     ] = None,

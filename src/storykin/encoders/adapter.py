@@ -1,7 +1,7 @@
 """Changes to an encoder's weights, as they are stored in a model folder.
 
-The weight `NAME` changes by `NAME.delta`, or by `NAME.up @ NAME.down`. A stored matrix of int8 has its rows'
-scales beside it, in `….scale`.
+The weight `NAME` is cut down to `NAME.rows` and `NAME.columns`, and then changes by `NAME.delta`, or by
+`NAME.up @ NAME.down`. A stored matrix of int8 has its rows' scales beside it, in `….scale`.
 """
 
 from typing import Any
@@ -11,9 +11,14 @@ from numpy.typing import NDArray
 
 from storykin.arrays import Arrays, quantised
 
+AXES = ("rows", "columns")
+
 
 def merged(name: str, weight: NDArray[Any], adapter: Arrays) -> NDArray[np.float32]:
     """A weight with the adapter's change to it, if there is one."""
+    for axis, kept in enumerate(AXES):
+        if f"{name}.{kept}" in adapter:
+            weight = weight.take(adapter[f"{name}.{kept}"], axis)
     if f"{name}.delta" in adapter:
         weight = weight + _unpacked(adapter, f"{name}.delta")
     if f"{name}.up" in adapter:

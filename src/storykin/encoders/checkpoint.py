@@ -23,7 +23,7 @@ _OLD_NAMES = {"LayerNorm.gamma": "LayerNorm.weight", "LayerNorm.beta": "LayerNor
 class BertCheckpoint:
     folder: Path
     layers: int
-    heads: int
+    head_width: int
     width: int
     epsilon: float
     window: int
@@ -48,7 +48,7 @@ class BertCheckpoint:
             return cls(
                 folder=folder,
                 layers=config["num_hidden_layers"],
-                heads=config["num_attention_heads"],
+                head_width=config["hidden_size"] // config["num_attention_heads"],
                 width=config["hidden_size"],
                 epsilon=config.get("layer_norm_eps", 1e-12),
                 window=min(positions, _window(folder) or positions),

@@ -21,7 +21,7 @@ GRAPH_FILE, WEIGHTS_FILE, TOKENIZER_FILE = "graph.onnx", "weights.bin", "tokeniz
 _MANIFEST_FILE = "engine.json"
 
 # Raise this with any change to the graph, so that older engines are not used.
-_ENGINE_VERSION = 1
+_ENGINE_VERSION = 2
 
 
 @dataclass(frozen=True)

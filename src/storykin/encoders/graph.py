@@ -70,12 +70,19 @@ class _Builder:
         states = self.add_and_norm(self.op("Cast", words, to=TensorProto.FLOAT), positions, "embeddings.LayerNorm")
         return self.op("Unsqueeze", states, first)
 
-    def layer(self, states: str, number: int) -> str:
+    def kept(self, states: str) -> str:
+        return self.op("Gather", states, "kept", axis=1)
+
+    def layer(self, states: str, number: int, *, thinning: bool) -> str:
+        """In a `thinning` layer the kept tokens attend to all, and the others go no further."""
         modules, pair = layer_modules(number), self._checkpoint.pair
-        parts = [f"{part}{number}" for part in ("queries", "keys", "values")]
-        joined = self.linear(states, *pair(*modules["qkv"]))
-        self.nodes.append(helper.make_node("Split", [joined], parts, axis=-1, num_outputs=3))
-        attended = self.op("MultiHeadAttention", *parts, num_heads=self._checkpoint.heads)
+        queries, keys, values = parts = [f"{part}{number}" for part in ("queries", "keys", "values")]
+        weight, bias = pair(*modules["qkv"])
+        self.nodes.append(helper.make_node("Split", [self.linear(states, weight, bias)], parts, axis=-1, num_outputs=3))
+        if thinning:
+            states, queries = self.kept(states), self.kept(queries)
+        heads = len(bias) // 3 // self._checkpoint.head_width
+        attended = self.op("MultiHeadAttention", queries, keys, values, num_heads=heads)
         states = self.add_and_norm(states, self.linear(attended, *pair(*modules["mix"])), *modules["mix_norm"])
         # The tanh form is quicker, and differs by far less than int8 rounding does.
         activation = "Gelu" if self._precision == "fp32" else "FastGelu"
@@ -110,13 +117,12 @@ def write_graph(folder: Path, checkpoint: BertCheckpoint, tuning: Tuning, precis
     with (folder / WEIGHTS_FILE).open("wb") as weights:
         build = _Builder(weights, checkpoint, precision)
         states = build.embeddings()
-        for number in range(head.light_layers if head else checkpoint.layers):
-            states = build.layer(states, number)
+        if head and head.light_layers == 0:
+            states = build.kept(states)
+        for number in range((head or checkpoint).layers):
+            states = build.layer(states, number, thinning=head is not None and number + 1 == head.light_layers)
         if head:
             inputs |= {"kept": TensorProto.INT64, "places": TensorProto.FLOAT}
-            states = build.op("Gather", states, "kept", axis=1)
-            for number in range(head.light_layers, head.layers):
-                states = build.layer(states, number)
             build.head_pool(build.op("Squeeze", states, np.array([0])), tuning.head_arrays)
         else:
             build.stock_pool(build.op("Squeeze", states, np.array([0])))

@@ -92,11 +92,14 @@ class Layer(nn.Module):
         self.qkv, self.mix, self.widen, self.narrow = (Linear(*pairs[p]) for p in ("qkv", "mix", "widen", "narrow"))
         self.mix_norm = Norm(*pairs["mix_norm"], checkpoint.epsilon)
         self.narrow_norm = Norm(*pairs["narrow_norm"], checkpoint.epsilon)
-        self.heads = checkpoint.heads
+        self.head_width = checkpoint.head_width
         self.dropout = nn.Dropout(0.0)
 
-    def forward(self, states: Tensor, extents: Extents) -> Tensor:
-        attended = _attention(self.qkv(states).view(len(states), 3, self.heads, -1), extents).flatten(1)
+    def forward(self, states: Tensor, extents: Extents, kept: Tensor | None = None) -> Tensor:
+        """The new states of the `kept` tokens, or of all."""
+        attended = _attention(self.qkv(states).view(len(states), 3, -1, self.head_width), extents).flatten(1)
+        if kept is not None:
+            states, attended = states[kept], attended[kept]
         states = self.mix_norm(states + self.dropout(self.mix(attended)))
         change = self.narrow(functional.gelu(self.widen(states)))
         normed: Tensor = self.narrow_norm(states + self.dropout(change))
@@ -155,9 +158,10 @@ class StoryNetwork(nn.Module):
     def tokens(self, batch: Packed) -> Tensor:
         """The last layer's state of each kept token, in float32."""
         states: Tensor = self.norm(self.words[batch.ids] + self.positions[batch.positions])
-        for layer in self.layers[: self.light_layers]:
-            states = layer(states, batch.extents)
-        states = states[batch.kept]
+        if self.light_layers == 0:
+            states = states[batch.kept]
+        for number, layer in enumerate(self.layers[: self.light_layers], start=1):
+            states = layer(states, batch.extents, batch.kept if number == self.light_layers else None)
         for layer in self.layers[self.light_layers :]:
             states = layer(states, batch.kept_extents)
         return states.float()

@@ -38,7 +38,9 @@ def distill(
     output = Path(output).resolve()
     check_new_folder(output)
     plan = recipe if isinstance(recipe, Plan) else read_plan(recipe)
-    corpus = Corpus.gather(as_stories(stories), families, rankings, as_stories(hold_out))
+    corpus = Corpus.gather(
+        as_stories(stories), families, rankings, as_stories(hold_out), tales_apart=plan.batch.tales > 0
+    )
     torch = import_extra("torch", "torch")
     torch.set_num_threads(threads or torch.get_num_threads())
     from storykin.training.distill.trainer import train

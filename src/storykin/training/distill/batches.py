@@ -27,6 +27,8 @@ class Examples(NamedTuple):
     roles: list[int]
     # Here a group's rows are places in the batch.
     groups: list[RankedGroup]
+    # The tales' tellings come last, and have no rows, but each one's place among the corpus's tales.
+    tales: list[int]
 
 
 class Sampler:
@@ -36,7 +38,7 @@ class Sampler:
 
     def examples(self, step: int) -> Examples:
         corpus, sizes = self._corpus, self._plan.batch
-        rows, families, roles, groups = [], [], [], []
+        rows, families, roles, groups, tales = [], [], [], [], []
         for number, family in enumerate(self._dealt(corpus.families, sizes.families, step)):
             rows += [telling.row for telling in family]
             families += [number] * len(family)
@@ -46,11 +48,15 @@ class Sampler:
             rows += group.rows
         rows += self._dealt(range(len(corpus.stories)), sizes.stories, step)
         chance = random.Random(f"{self._plan.seed} {step}")
+        texts = [corpus.stories[row].text for row in rows]
+        for number in self._dealt(range(len(corpus.tales)), sizes.tales, step):
+            pair = chance.sample(corpus.tales[number], min(2, len(corpus.tales[number])))
+            texts += pair
+            tales += [number] * len(pair)
         texts = [
-            self._swapper.swapped(text, chance) if chance.random() < self._plan.name_swaps else text
-            for text in (corpus.stories[row].text for row in rows)
+            self._swapper.swapped(text, chance) if chance.random() < self._plan.name_swaps else text for text in texts
         ]
-        return Examples(rows, self._windower.windows(texts), families, roles, groups)
+        return Examples(rows, self._windower.windows(texts), families, roles, groups, tales)
 
     def _dealt(self, items: Sequence[T], count: int, step: int) -> list[T]:
         """The step's hand from a deck that is shuffled again whenever it runs out."""

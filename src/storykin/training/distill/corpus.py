@@ -26,6 +26,8 @@ class Corpus:
     stories: list[Story] = field(default_factory=list)
     families: list[list[Telling]] = field(default_factory=list)
     groups: list[RankedGroup] = field(default_factory=list)
+    # Each tale's variants, where they are kept apart from the stories and families.
+    tales: list[list[str]] = field(default_factory=list)
 
     @classmethod
     def gather(
@@ -34,6 +36,8 @@ class Corpus:
         families: Iterable[Family],
         rankings: Iterable[Ranking],
         hold_out: Sequence[Story],
+        *,
+        tales_apart: bool = False,
     ) -> Self:
         """Join the sources. A held-out story is left out, with every family and ranking that draws on it."""
         held = {text_key(story.text) for story in hold_out}
@@ -44,7 +48,11 @@ class Corpus:
             corpus._add_columns_as_family(row, story)
         for family in families:
             texts = {text_key(text) for plot in family.plots for text in plot.tellings}
-            if family.source not in held and held.isdisjoint(texts):
+            if family.source in held or not held.isdisjoint(texts):
+                continue
+            if tales_apart and family.kind == "variants":
+                corpus.tales.append(family.base.tellings)
+            else:
                 corpus._add_family(family, rows.get(family.source or ""))
         rankings = list(rankings)
         for ranking in rankings:

@@ -1,5 +1,7 @@
 """What training asks of a batch's vectors."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -18,17 +20,28 @@ _LOOK_ALIKE_SCALE, _RETELLING_SCALE, _RANKING_SCALE = 10.0, 15.0, 10.0
 _LEFT_OUT = -1e4
 
 
-def total_loss(plan: Plan, vectors: Tensor, targets: Tensor, examples: Examples) -> Tensor:
-    """`vectors` and `targets` are [stories, blocks, width]."""
-    blocks = functional.normalize(vectors, dim=-1)
+def whole_vectors(plan: Plan, vectors: Tensor) -> Tensor:
     shares = vectors.new_tensor(list(plan.head.blocks.values()))
-    whole = (blocks * (shares / shares.sum()).sqrt()[:, None]).flatten(1)
-    loss = plan.losses.targets * _mean_where(1 - (blocks * targets).sum(-1), targets.any(-1))
+    return (functional.normalize(vectors, dim=-1) * (shares / shares.sum()).sqrt()[:, None]).flatten(1)
+
+
+def total_loss(plan: Plan, vectors: Tensor, prepared: Mapping[str, Tensor], examples: Examples) -> Tensor:
+    """`vectors`, and the `targets` and `tale_targets` in `prepared`, are [stories, blocks, width]."""
+    rows = len(examples.rows)
+    blocks, whole = functional.normalize(vectors, dim=-1), whole_vectors(plan, vectors)
+    loss = plan.losses.targets * _distance(blocks[:rows], prepared["targets"][examples.rows])
     if examples.families:
         loss = loss + _family_losses(plan, blocks, whole, examples)
+    if examples.tales:
+        loss = loss + plan.losses.tales * _tale_loss(whole[rows:], examples.tales)
+        loss = loss + plan.losses.tale_targets * _distance(blocks[rows:], prepared["tale_targets"][examples.tales])
     for group in examples.groups:
         loss = loss + plan.losses.rankings * ranking_loss(whole, group) / len(examples.groups)
     return loss
+
+
+def _distance(blocks: Tensor, targets: Tensor) -> Tensor:
+    return _mean_where(1 - (blocks * targets).sum(-1), targets.any(-1))
 
 
 def _family_losses(plan: Plan, blocks: Tensor, whole: Tensor, examples: Examples) -> Tensor:
@@ -44,6 +57,12 @@ def _family_losses(plan: Plan, blocks: Tensor, whole: Tensor, examples: Examples
             look_alikes.append(contrast(blocks[:, number], retold, unlike, _LOOK_ALIKE_SCALE))
     retellings = contrast(whole, retold, ~related, _RETELLING_SCALE)
     return plan.losses.look_alikes * torch.stack(look_alikes).mean() + plan.losses.retellings * retellings
+
+
+def _tale_loss(whole: Tensor, numbers: list[int]) -> Tensor:
+    tales = torch.tensor(numbers, device=whole.device)
+    related = tales[:, None] == tales
+    return contrast(whole, related.clone().fill_diagonal_(False), ~related, _RETELLING_SCALE)
 
 
 def contrast(vectors: Tensor, near: Tensor, far: Tensor, scale: float) -> Tensor:

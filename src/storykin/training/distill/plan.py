@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from storykin.errors import InputError
+from storykin.errors import InputError, first_fault
 from storykin.recipe import EncoderSpec, Head, Settings
 
 _SHIPPED = Path(__file__).parent / "recipes"
@@ -19,6 +19,8 @@ class Losses(Settings):
     look_alikes: float = 0.3
     retellings: float = 0.1
     rankings: float = 0.3
+    tales: float = 0.3
+    tale_targets: float = 1.0
 
 
 class Batch(Settings):
@@ -27,6 +29,8 @@ class Batch(Settings):
     stories: int = Field(default=16, gt=0)
     families: int = Field(default=2, ge=0)
     rankings: int = Field(default=1, ge=0)
+    # Above zero, families of tale variants are dealt apart from the rest: this many, with two tellings of each.
+    tales: int = Field(default=0, ge=0)
 
 
 class Plan(Settings):
@@ -41,6 +45,9 @@ class Plan(Settings):
     target_encoders: tuple[str, ...] = ()
     # With a teacher, this many excerpts and abridgements of the stories are added for it to label.
     variations: int = Field(default=0, ge=0)
+
+    # Start as a copy of the teacher, pruned to this share of its matrix work, and not from the stock encoder.
+    keep: float | None = Field(default=None, gt=0, le=1)
 
     ridge: float = Field(default=1.0, gt=0)
     steps: int = Field(default=0, ge=0)
@@ -65,6 +72,8 @@ class Plan(Settings):
     def _check(self) -> Self:
         if list(self.saved_head.blocks) != list(self.head.blocks):
             raise ValueError("saved_blocks must name the head's blocks, in the same order")
+        if self.keep and (self.rank or not self.steps or self.tuned_layers < self.head.layers):
+            raise ValueError("keep needs steps that tune every layer, with no rank")
         return self
 
 
@@ -77,7 +86,6 @@ def read_plan(name: str) -> Plan:
     try:
         return Plan.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{path} is not valid at '{'.'.join(map(str, first['loc']))}': {first['msg']}.") from error
+        raise InputError(f"{path} is not valid ({first_fault(error)}).") from error
     except ValueError as error:
         raise InputError(f"{path} is not TOML: {error}.") from error

@@ -36,6 +36,7 @@ def unfreeze(network: StoryNetwork, plan: Plan) -> list[dict[str, Any]]:
 
 
 def saved_arrays(network: StoryNetwork, checkpoint: BertCheckpoint, plan: Plan, depths: NDArray[np.uint8]) -> Arrays:
+    """The head, and the changes from `checkpoint`: the stock encoder, less what was pruned."""
     assert network.head is not None
     head: dict[str, NDArray[Any]] = {name: _array(parameter) for name, parameter in network.head.named_parameters()}
     project = head["project"].astype(np.float16)
@@ -46,7 +47,7 @@ def saved_arrays(network: StoryNetwork, checkpoint: BertCheckpoint, plan: Plan, 
         for part, modules in layer_modules(number).items()
         for name, change in _changes(layer.get_submodule(part), modules, checkpoint)
     }
-    return prefixed(head, "head") | prefixed(packed(changes), "adapter")
+    return prefixed(head, "head") | prefixed({**checkpoint.adapter, **packed(changes)}, "adapter")
 
 
 def _tuned_layers(network: StoryNetwork, plan: Plan) -> list[tuple[int, Layer]]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from storykin.arrays import Vectors, unit
 from storykin.encoders import Hardware
+from storykin.encoders.hub import pinned
 from storykin.errors import InputError
 from storykin.model import Model
 from storykin.recipe import EncoderSpec, Recipe
@@ -21,8 +22,14 @@ def check_targets(plan: Plan, stories: Sequence[Story], teacher: Model | None) -
         shape = [(name, block.stop - block.start) for name, block in teacher.blocks.items()]
         if shape != [(name, plan.width) for name in plan.head.blocks]:
             raise InputError(f"The teacher {teacher.name} does not have the blocks that the recipe trains.")
-    elif not plan.target_encoders:
-        raise InputError(f"The recipe {plan.name} learns from a teacher. Name one, such as --teacher large.")
+        theirs = teacher.pinned_recipe.encoder.sha256, teacher.recipe.head and teacher.recipe.head.layers
+        if plan.keep and theirs != (pinned(plan.encoder).sha256, plan.head.layers):
+            raise InputError(
+                f"The recipe {plan.name} starts from its teacher's weights, so it needs a teacher with "
+                f"{plan.head.layers} layers of {plan.encoder.id}. {teacher.name} is not one."
+            )
+    elif plan.keep or not plan.target_encoders:
+        raise InputError(f"The recipe {plan.name} learns from a teacher. Name one with --teacher.")
     elif len(_described(stories)) < _FEWEST_DESCRIBED:
         raise InputError(
             f"Training needs at least {_FEWEST_DESCRIBED} stories with a theme, an action and an outcome. "
@@ -33,6 +40,20 @@ def check_targets(plan: Plan, stories: Sequence[Story], teacher: Model | None) -
 def teacher_targets(teacher: Model, stories: Sequence[Story]) -> Vectors:
     vectors = np.stack([vector for _, vector in teacher.embed_each(stories)])
     return unit(vectors.reshape(len(stories), len(teacher.blocks), -1))
+
+
+def tale_targets(teacher: Model | None, tales: Sequence[Sequence[str]], shape: tuple[int, ...]) -> Vectors:
+    """Each tale's mean among the teacher's vectors, less what all tales share and what its variants differ in."""
+    if teacher is None or len(tales) < _FEWEST_DESCRIBED:
+        return np.zeros((len(tales), *shape), dtype=np.float32)
+    vectors = teacher_targets(teacher, [Story(text) for tale in tales for text in tale])
+    variants = np.split(vectors, np.cumsum([len(tale) for tale in tales])[:-1])
+    means = np.stack([group.mean(axis=0) for group in variants])
+    strays = np.concatenate([group - mean for group, mean in zip(variants, means, strict=True)])
+    spreads, directions = np.linalg.eigh(np.einsum("nbi,nbj->bij", strays, strays))
+    scales = (spreads + spreads.mean(axis=1, keepdims=True) + 1e-6) ** -0.5
+    whitening = directions * scales[:, None] @ directions.transpose(0, 2, 1)
+    return unit(np.einsum("nbi,bij->nbj", means - means.mean(axis=0), whitening))
 
 
 def aspect_targets(plan: Plan, stories: Sequence[Story], content: Vectors, hardware: Hardware) -> Vectors:

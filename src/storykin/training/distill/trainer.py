@@ -1,7 +1,9 @@
 """One training run: targets, the ridge head, then gradient steps."""
 
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import torch
 from torch import Tensor
 
 from storykin.arrays import digest
-from storykin.encoders import Hardware
+from storykin.encoders import Hardware, Tuning
 from storykin.encoders.checkpoint import BertCheckpoint
 from storykin.encoders.hub import encoder_folder, pinned
 from storykin.encoders.network import Packed, StoryNetwork
@@ -22,17 +24,20 @@ from storykin.recipe import Recipe
 from storykin.training.distill.augment import variations
 from storykin.training.distill.batches import Examples, Sampler
 from storykin.training.distill.corpus import Corpus
-from storykin.training.distill.losses import total_loss
+from storykin.training.distill.losses import total_loss, whole_vectors
 from storykin.training.distill.plan import Plan
+from storykin.training.distill.pruning import prune, sensitivities
 from storykin.training.distill.ridge import blank_head, fit_ridge, plain_pools
 from storykin.training.distill.student import saved_arrays, unfreeze
-from storykin.training.distill.targets import aspect_targets, check_targets, teacher_targets
+from storykin.training.distill.targets import aspect_targets, check_targets, tale_targets, teacher_targets
 from storykin.training.distill.words import personal_names, token_depths
 from storykin.training.workspace import Workspace
 
 _WARM_UP_SHARE = 0.08
 _CENTRING_RATE = 0.25
 _CHECKPOINT_SECONDS = 120.0
+# Pruning judges the units by the batches of this many steps.
+_PRUNING_STEPS = 15
 _POOLED_AT_ONCE = {"cpu": 32, "cuda": 4096}
 
 
@@ -44,36 +49,53 @@ def train(plan: Plan, corpus: Corpus, teacher: Model | None, hardware: Hardware,
     if checkpoint is None or checkpoint.layers < plan.head.layers:
         raise InputError(f"The recipe needs a BERT encoder of {plan.head.layers} layers or more: {spec.id} is not.")
     names = personal_names(story.text for story in corpus.stories)
-    depths = token_depths(checkpoint.windower(None).vocabulary, names, skip_fillers=plan.skip_fillers)
+    if teacher and plan.keep:
+        start, depths = teacher.tuning, teacher.tuning.head_arrays["depths"]
+    else:
+        start = Tuning(head_arrays=blank_head(plan, checkpoint.width))
+        depths = token_depths(checkpoint.windower(None).vocabulary, names, skip_fillers=plan.skip_fillers)
     windower = checkpoint.windower(depths)
     torch.manual_seed(plan.seed)
-    network = StoryNetwork(checkpoint, plan.head, blank_head(plan, checkpoint.width)).to(device)
+    network = StoryNetwork(replace(checkpoint, adapter=start.adapter), plan.head, start.head_arrays).to(device)
     assert network.head is not None
 
     key = digest(repr((plan, spec, corpus, teacher and teacher.fingerprint)), {})
     workspace = Workspace(output.with_name(f"{output.name}.training"), key, device)
-    given = len(corpus.stories)
+    given = [story.text for story in corpus.stories]
     if teacher:
         corpus.stories += variations(corpus.stories, plan.variations, plan.seed)
+    sampler = Sampler(plan, corpus, names, windower)
 
     def prepare() -> dict[str, Tensor]:
         log.info("Reading %s stories for their targets.", f"{len(corpus.stories):,}")
-        pools = _pools(network, windower, [story.text for story in corpus.stories[:given]])
+        if plan.keep:
+            found = sensitivities(network, _sample_vectors(plan, network, sampler))
+        else:
+            found = {"pools": _pools(network, windower, given)}
         if teacher:
             targets = teacher_targets(teacher, corpus.stories)
         else:
-            targets = aspect_targets(plan, corpus.stories, pools[:, 0].cpu().numpy(), hardware)
-        return {"pools": pools, "targets": torch.from_numpy(targets).to(device)}
+            targets = aspect_targets(plan, corpus.stories, found["pools"][:, 0].cpu().numpy(), hardware)
+        wanted = {"targets": targets, "tale_targets": tale_targets(teacher, corpus.tales, targets.shape[1:])}
+        return found | {name: torch.from_numpy(array).to(device) for name, array in wanted.items()}
 
     prepared = workspace.once("targets", prepare)
-    fit_ridge(network.head, prepared["pools"], prepared["targets"][:given], plan.ridge)
+    if plan.keep:
+        checkpoint = replace(checkpoint, adapter=prune(network, prepared, plan.keep, start.adapter))
+    else:
+        fit_ridge(network.head, prepared["pools"], prepared["targets"][: len(given)], plan.ridge)
     if plan.steps:
-        _descend(plan, network, Sampler(plan, corpus, names, windower), prepared["targets"], workspace)
+        _descend(plan, network, sampler, prepared, workspace)
     recipe = Recipe(name=plan.name, encoder=spec, head=plan.saved_head)
     model = Model(recipe, saved_arrays(network, checkpoint, plan, depths), hardware=hardware)
     model.save(output)
     workspace.clear()
     return model
+
+
+def _sample_vectors(plan: Plan, network: StoryNetwork, sampler: Sampler) -> Iterator[Tensor]:
+    steps = range(min(plan.steps, _PRUNING_STEPS))
+    return (whole_vectors(plan, _vectors(network, sampler.examples(step))) for step in steps)
 
 
 def _half_precision(device: torch.device) -> torch.autocast:
@@ -93,7 +115,9 @@ def _pools(network: StoryNetwork, windower: Windower, texts: list[str]) -> Tenso
     return torch.cat([sums / mass for sums, mass in parts])
 
 
-def _descend(plan: Plan, network: StoryNetwork, sampler: Sampler, targets: Tensor, workspace: Workspace) -> None:
+def _descend(
+    plan: Plan, network: StoryNetwork, sampler: Sampler, prepared: dict[str, Tensor], workspace: Workspace
+) -> None:
     assert network.head is not None
     groups = unfreeze(network, plan)
     peak_rates = [group["lr"] for group in groups]
@@ -110,9 +134,9 @@ def _descend(plan: Plan, network: StoryNetwork, sampler: Sampler, targets: Tenso
                 group["lr"] = peak * share
             torch.manual_seed(plan.seed * plan.steps + step)
             vectors = _vectors(network, examples)
-            centre = vectors.mean(dim=0)
+            centre = vectors[: len(examples.rows)].mean(dim=0)
             # No gradient moves all stories at once: an encoder's states share so much that it would swamp the rest.
-            loss = total_loss(plan, vectors - centre + centre.detach(), targets[examples.rows], examples)
+            loss = total_loss(plan, vectors - centre + centre.detach(), prepared, examples)
             optimiser.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(parameters, 1.0)
