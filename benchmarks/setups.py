@@ -5,7 +5,9 @@ It imports only what the chosen set-up needs, so the peers may live in an enviro
 
 import json
 import os
+import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
@@ -52,6 +54,21 @@ def other_backend(encoder: str, exports: Path, backend: str, batch_size: int = 3
     return sentence_transformers(folder, exports, batch_size, backend=backend, model_kwargs=settings)
 
 
+def openvino_int8(encoder: str, exports: Path, batch_size: int = 32) -> Embed:
+    """sentence-transformers' static int8 recipe, with its scales set on our example stories."""
+    folder, file_name = exported(encoder, exports, "openvino"), "openvino/openvino_model_int8.xml"
+    if not (folder / file_name).exists():
+        from sentence_transformers import SentenceTransformer, export_static_quantized_openvino_model
+
+        model = SentenceTransformer(str(folder), backend="openvino", device="cpu")
+        with tempfile.TemporaryDirectory() as data:
+            shutil.copy(Path(__file__).parents[1] / "examples" / "stories.csv", Path(data, "train.csv"))
+            export_static_quantized_openvino_model(
+                model, None, str(folder), data, "default", "train", "text", file_suffix="int8"
+            )
+    return other_backend(encoder, exports, "openvino", batch_size, file_name=file_name)
+
+
 def fastembed(encoder: str, exports: Path) -> Embed:
     import numpy as np
     from fastembed import TextEmbedding
@@ -77,6 +94,7 @@ SETUPS: dict[str, Callable[[Path], Embed]] = {
     "e5-small, ONNX int8, batch 1": partial(other_backend, SMALL, batch_size=1, **_INT8),
     "e5-small, OpenVINO": partial(other_backend, SMALL, backend="openvino"),
     "e5-small, OpenVINO, batch 4": partial(other_backend, SMALL, batch_size=4, backend="openvino"),
+    "e5-small, OpenVINO int8, batch 4": partial(openvino_int8, SMALL, batch_size=4),
     "e5-small, fastembed": partial(fastembed, SMALL),
     "e5-large, ONNX int8, batch 1": partial(other_backend, LARGE, batch_size=1, **_INT8),
 }

@@ -3,7 +3,8 @@
     python benchmarks/speed.py --stories PLOTS --stories TALES --triplets DEV -o results.json
 
 Every measurement is a fresh process. A set-up too slow to embed all the stories in `--seconds` gets a random
-sample of them, and its row says how many. The peers need `sentence-transformers[onnx,openvino]` and `fastembed`.
+sample of them, and its row says how many. The peers need `sentence-transformers[onnx,openvino]`, `datasets` and
+`fastembed`.
 """
 
 import argparse
