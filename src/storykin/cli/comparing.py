@@ -31,7 +31,7 @@ def compare(
     triplets: Annotated[str | None, typer.Argument(help="A file of triplets, or - for standard input.")] = None,
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A .jsonl file. By default, standard output.")
+        Path | None, typer.Option("--output", "-o", help="A .jsonl file. By default, standard output.", metavar="FILE")
     ] = None,
     anchor: Annotated[str | None, _one_story("--anchor", "The story to compare with.")] = None,
     a: Annotated[str | None, _one_story("--a", "Story A.")] = None,

@@ -28,6 +28,7 @@ def embed(
             "--output",
             "-o",
             help="A .npy, .jsonl or .parquet file (--ray: a folder). By default, stdout.",
+            metavar="FILE",
         ),
     ] = None,
     model: ModelName = None,

@@ -131,7 +131,7 @@ def map_stories(
 def serve(
     *,
     library: LibraryPath,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = DEFAULT_PORT,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.", metavar="N")] = DEFAULT_PORT,
     model: LibraryModel = None,
     loading: ModelOptions,
 ) -> None:
