@@ -148,7 +148,7 @@ def test_a_run_that_cannot_work_is_refused(plan, tmp_path):
     with pytest.raises(InputError, match="does not have the blocks"):
         distill(TEXTS, tmp_path / "model", recipe=plan, teacher=storykin.load("plain"))
     with pytest.raises(InputError, match="starts from its teacher's weights"):
-        distill(TEXTS, tmp_path / "model", recipe=read_plan("small").but(steps=1), teacher=storykin.load("large"))
+        distill(TEXTS, tmp_path / "model", recipe=read_plan("pruned").but(steps=1), teacher=storykin.load("large"))
     with pytest.raises(InputError, match="Name one with --teacher"):
         distill(DESCRIBED, tmp_path / "model", recipe=plan.but(keep=0.5))
 

@@ -17,7 +17,7 @@ def distill(
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to make.", metavar="DIR")],
     recipe: Annotated[
-        str, option("--recipe", "ridge, large, student, small or a TOML file.", "Training", "NAME")
+        str, option("--recipe", "ridge, large, small, pruned or a TOML file.", "Training", "NAME")
     ] = "ridge",
     families: Annotated[
         list[Path] | None, option("--families", "Families from `synth`. May be repeated.", "Training", "FILE")

@@ -113,8 +113,11 @@ def _attention(qkv: Tensor, extents: Extents) -> Tensor:
         attended = varlen_attn(queries, keys, values, bounds, bounds, longest, longest)
         assert isinstance(attended, Tensor)
         return attended
-    windows = qkv.permute(1, 2, 0, 3).unsqueeze(1).split(bounds.diff().tolist(), dim=3)
-    return torch.cat([functional.scaled_dot_product_attention(*window)[0] for window in windows], 1).transpose(0, 1)
+    windows = qkv.float().permute(1, 2, 0, 3).unsqueeze(1).split(bounds.diff().tolist(), dim=3)
+    # On a CPU, attention's gradient takes several times as long in half precision.
+    with torch.autocast(qkv.device.type, enabled=False):
+        parts = [functional.scaled_dot_product_attention(*window)[0] for window in windows]
+    return torch.cat(parts, 1).transpose(0, 1).to(qkv.dtype)
 
 
 class PoolingHead(nn.Module):

@@ -99,7 +99,9 @@ def _sample_vectors(plan: Plan, network: StoryNetwork, sampler: Sampler) -> Iter
 
 
 def _half_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda")
+    # A CPU that has to emulate bfloat16 is many times slower in it.
+    native = device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
 @torch.no_grad()
