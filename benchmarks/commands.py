@@ -41,7 +41,7 @@ COMMANDS = {
     "compare": ("compare triplets.jsonl -o out.jsonl", True),
     "eval": ("eval triplets.jsonl", True),
     "submit": ("submit --track-b sample.jsonl -o out.zip", True),
-    "calibrate": ("calibrate sample.jsonl -o calibrated", False),
+    "calibrate": ("calibrate hundred-or-more.jsonl -o calibrated", False),
     "index, the sample": ("index sample.jsonl -l sample", False),
     "reembed": ("reembed -l sample --model calibrated", False),
     "distill": ("distill sample.jsonl --teacher small -o distilled", False),
@@ -68,6 +68,7 @@ def write_inputs(stories: list[str], size: int, sample: int) -> list[str]:
 
     write_jsonl(Path("all.jsonl"), rows())
     write_jsonl(Path("sample.jsonl"), islice(rows(), sample))
+    write_jsonl(Path("hundred-or-more.jsonl"), made_up(stories, max(100, sample), None))
     write_jsonl(Path("one.jsonl"), [{"id": "more", "text": stories[0]}])
     Path("query.txt").write_text(stories[1], encoding="utf-8")
     texts = [row["text"] for row in islice(rows(), sample)]

@@ -98,6 +98,19 @@ def test_mistakes_are_named_before_any_work(run, llm_server, line, message):
     assert not llm_server.calls
 
 
+@pytest.mark.parametrize("line", ["eval answers.jsonl", "calibrate answers.jsonl -o new"])
+def test_a_models_answers_are_not_taken_for_the_labels_beside_them(run, line):
+    run("compare a.jsonl --model tiny -o answers.jsonl")
+    with pytest.raises(InputError, match="both a model's answers"):
+        run(f"{line} --model tiny")
+
+
+def test_help_puts_options_under_their_headings(run):
+    sections = {part.partition(":")[0]: part for part in run("compare -h").split("\n\n")}
+    assert "--output" in sections["Options"]
+    assert "--votes" in sections["Judge"]
+
+
 def test_eval_pools_files_and_tests_systems_against_the_first(run):
     write_jsonl(Path("more.jsonl"), TRIPLETS[:4])
     run("embed b.jsonl --model tiny -o b.npy")
@@ -118,8 +131,9 @@ def test_eval_pools_files_and_tests_systems_against_the_first(run):
     assert (retrieval["n"], retrieval["p_at_1"]) == (36, pytest.approx(2 / 3))
 
 
-@pytest.mark.parametrize("labels", ["a.jsonl --keep-all", "b.jsonl --group type --keep-all", "b.jsonl"])
+@pytest.mark.parametrize("labels", ["a.jsonl --keep-all", "b.jsonl --group type --keep-all", "b.jsonl c.jsonl"])
 def test_calibrate_saves_a_model_that_loads(run, labels):
+    write_jsonl(Path("c.jsonl"), [{"text": word} for word in WORDS[:70]])
     assert "top-components (k = 1)" in run(f"calibrate {labels} --model tiny -o fitted -k 1")
     assert np.linalg.norm(storykin.load("fitted").embed(STORIES), axis=1) == pytest.approx(1, abs=1e-5)
 

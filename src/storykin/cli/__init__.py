@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -22,31 +23,42 @@ from storykin.cli import (
     submitting,
     writing,
 )
+from storykin.cli.help import GroupedCommand
 from storykin.errors import StorykinError, explained
 from storykin.progress import log
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "embed": embedding.embed,
+    "compare": comparing.compare,
+    "eval": evaluating.evaluate,
+    "calibrate": calibrating.calibrate,
+    "submit": submitting.submit,
+    "index": library.index,
+    "search": searching.search,
+    "explain": exploring.explain,
+    "duplicates": searching.duplicates,
+    "map": exploring.map_stories,
+    "serve": exploring.serve,
+    "list": library.list_stories,
+    "info": library.info,
+    "remove": library.remove,
+    "export": library.export,
+    "reembed": library.reembed,
+    "aspects": writing.aspects,
+    "synth": writing.synth,
+    "finetune": finetuning.finetune,
+    "distill": distilling.distill,
+}
 
-app.command()(embedding.embed)
-app.command()(comparing.compare)
-app.command("eval")(evaluating.evaluate)
-app.command()(calibrating.calibrate)
-app.command()(submitting.submit)
-app.command()(library.index)
-app.command()(searching.search)
-app.command()(exploring.explain)
-app.command()(searching.duplicates)
-app.command("map")(exploring.map_stories)
-app.command()(exploring.serve)
-app.command("list")(library.list_stories)
-app.command()(library.info)
-app.command()(library.remove)
-app.command()(library.export)
-app.command()(library.reembed)
-app.command()(writing.aspects)
-app.command()(writing.synth)
-app.command()(finetuning.finetune)
-app.command()(distilling.distill)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for name, command in _COMMANDS.items():
+    app.command(name, cls=GroupedCommand)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -37,7 +37,9 @@ ModelName = Annotated[
 
 @dataclass(frozen=True)
 class InputOptions:
-    text_column: Annotated[str | None, option("--text-column", "The column of stories.", "Input", "NAME")] = None
+    text_column: Annotated[
+        str | None, option("--text-column", "In a file of stories, their column.", "Input", "NAME")
+    ] = None
     id_column: Annotated[str | None, option("--id-column", "The column of ids.", "Input", "NAME")] = None
     encoding: Annotated[
         str | None, option("--encoding", "For text that is not UTF-8, UTF-16 or cp1252.", "Input", "NAME")
@@ -67,7 +69,7 @@ class ModelOptions:
 
     encoder: Annotated[
         str | None,
-        option("--encoder", "A hub id, folder or hosted model to use in plain, ubse or ynu-*.", "Model", "ID"),
+        option("--encoder", "A hub id, folder or hosted model in place of the recipe's encoder.", "Model", "ID"),
     ] = None
     aspects: Annotated[
         Path | None, option("--aspects", "Written aspects for ubse, as `storykin aspects` makes them.", "Model", "FILE")

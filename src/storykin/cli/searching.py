@@ -77,7 +77,7 @@ def search(
         leading.insert(1, "judge_score")
     results.write(opened, [asdict(hit) for hit in hits], rows, leading, hits)
     if not hits:
-        log.info("No other story passes the filter and the threshold.")
+        log.info("Found no story. Any --where or --threshold may be too strict.")
 
 
 def query_story(text: str | None, file: str | None, encoding: str | None, loading: ModelOptions) -> Story:
@@ -103,7 +103,7 @@ def duplicates(
     library: LibraryPath,
     threshold: Annotated[
         float | None,
-        typer.Option(help="Two stories with at least this score, up to 1, count as one plot.", metavar="SCORE"),
+        typer.Option(help="Two stories with at least this score count as one plot. By default, 0.9.", metavar="SCORE"),
     ] = None,
     where: Filters = None,
     results: ResultOptions,

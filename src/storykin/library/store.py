@@ -58,7 +58,7 @@ class Store:
         if not len(view.snapshot):
             what = "has no stories yet" if self.folder.read() else "does not exist"
             raise LibraryError(
-                f"The library {self.folder.path} {what}. Add some with `storykin index FILE --library DIR`."
+                f"The library {self.folder.path} {what}. Add stories with `storykin index FILE --library DIR`."
             )
         return view
 

@@ -86,6 +86,11 @@ def triplet_maker(table: Table, labelled: bool) -> Callable[[Any], Triplet]:
         )
     if missing:
         raise InputError(f"{table.name} needs the columns {', '.join(missing)}. {listed(table.columns)}")
+    if labelled and match_column(table.columns, f"original_{LABEL_COLUMN}"):
+        raise InputError(
+            f"{table.name} has both a model's answers, in {LABEL_COLUMN}, and labels, in original_{LABEL_COLUMN}. "
+            "Give the file that was compared, or keep only one of the two columns."
+        )
     return lambda value: _triplet(value, labelled)
 
 

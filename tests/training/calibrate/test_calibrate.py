@@ -102,14 +102,19 @@ def test_stories_alone_give_ubses_debiasing():
     assert fitted.embed(TEXTS) == pytest.approx(unit_rows(y - y @ top.T @ top), abs=1e-4)
 
 
+def test_too_few_stories_alone_are_refused_and_copies_do_not_count():
+    with pytest.raises(StorykinError, match="needs 100 different stories or more, and has 99"):
+        calibrate_unlabelled(planted_model(table(noise(16))), TEXTS[:99] * 2)
+
+
 def test_ynu_b_gets_all_but_the_top_and_loads_again(llm_server, tmp_path):
     model = storykin.load("ynu-b", base_url=llm_server.url("gemini"))
-    calibrate_unlabelled(model, TEXTS[:20]).save(tmp_path / "fitted")
+    calibrate_unlabelled(model, TEXTS).save(tmp_path / "fitted")
     prefix = "Represent this narrative story for similarity comparison: "
-    x = unit_rows(np.array([llm_server.vector(prefix + text, 768) for text in TEXTS[:20]]))
+    x = unit_rows(np.array([llm_server.vector(prefix + text, 768) for text in TEXTS]))
     x -= x.mean(axis=0)
     top = np.linalg.svd(x, full_matrices=False)[2][0]
-    vectors = storykin.load(tmp_path / "fitted").embed(TEXTS[:20])
+    vectors = storykin.load(tmp_path / "fitted").embed(TEXTS)
     assert vectors == pytest.approx(unit_rows(x - np.outer(x @ top, top)), abs=1e-4)
 
 

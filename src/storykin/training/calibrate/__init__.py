@@ -28,8 +28,8 @@ from storykin.views import check_aspects
 
 __all__ = ["Calibration", "calibrate", "calibrate_unlabelled"]
 
-# Enough for a mean and ten components. A larger collection is sampled.
-_FEWEST_STORIES, _MOST_STORIES = 10, 10_000
+# In fewer stories, the top components are their plots, which must not be removed. A larger collection is sampled.
+_FEWEST_STORIES, _MOST_STORIES = 100, 10_000
 
 
 def calibrate(
@@ -86,7 +86,9 @@ def calibrate_unlabelled(model: Model, stories: Iterable[Any], *, k: int | None 
     """Fit the steps that need no label: the mean and the top k components, by default one."""
     stories, _ = distinct(as_stories(stories))
     if len(stories) < _FEWEST_STORIES:
-        raise InputError(f"Calibration needs {_FEWEST_STORIES} stories or more, and has {len(stories)}.")
+        raise InputError(
+            f"Calibration with no labels needs {_FEWEST_STORIES} different stories or more, and has {len(stories)}."
+        )
     check_aspects(model.recipe.views, stories)
     base, steps = _without_unfitted(model)
     debias, _ = space_stages(steps, k, None)
