@@ -18,6 +18,7 @@ from storykin.stories import Story, text_key
 from storykin.training.distill import Plan, distill, read_plan, trainer
 from storykin.training.distill.augment import NameSwapper
 from storykin.training.distill.corpus import Corpus, RankedGroup
+from storykin.training.distill.endings import FEWEST_PAIRS
 from storykin.training.distill.losses import contrast, ranking_loss
 from storykin.training.distill.words import personal_names, token_depths
 from tests.stories import STORIES, TEXTS, write_tiny_bert
@@ -97,6 +98,26 @@ def test_tales_dealt_apart_are_learnt_without_targets(plan, tmp_path):
     assert (nearest % 4).tolist() == [at % 4 for at in range(len(TEXTS))]
 
 
+@pytest.mark.parametrize("pairs", [FEWEST_PAIRS - 1, FEWEST_PAIRS])
+def test_enough_flipped_endings_stretch_the_named_block_alone(plan, tmp_path, pairs):
+    chance = random.Random(0)
+    openings = [" ".join(chance.sample(TEXTS[0].split(), 8)) for _ in range(pairs + 20)]
+    good, bad = ([f"{text}. {end}" for text in openings] for end in (TEXTS[1][-40:], TEXTS[2][-40:]))
+    plots = [
+        Plot(role=role, tellings=texts[:pairs], **ASPECTS) for role, texts in {"base": good, "flipped": bad}.items()
+    ]
+
+    def gaps_on_new_stories(name, factors):
+        recipe = plan.but(steps=0, stretch_endings=factors)
+        model = distill(DESCRIBED, tmp_path / name, recipe=recipe, families=[Family(id="f", plots=plots)], device="cpu")
+        moved = model.embed(good[pairs:]) - model.embed(bad[pairs:])
+        return {block: np.linalg.norm(moved[:, part], axis=1).mean() for block, part in model.blocks.items()}
+
+    before, after = gaps_on_new_stories("before", {}), gaps_on_new_stories("after", {"outcome": 3})
+    assert (after.pop("outcome") > 1.1 * before.pop("outcome")) == (pairs == FEWEST_PAIRS)
+    assert after == pytest.approx(before, abs=1e-3)
+
+
 @pytest.mark.parametrize("keep", [None, 0.7])
 def test_a_stopped_run_goes_on_to_the_same_weights(plan, tmp_path, monkeypatch, keep):
     plan = plan.but(steps=8, dropout=0.1)
@@ -153,9 +174,9 @@ def test_a_run_that_cannot_work_is_refused(plan, tmp_path):
         distill(DESCRIBED, tmp_path / "model", recipe=plan.but(keep=0.5))
 
 
-@pytest.mark.parametrize("name", ["small", "large"])
-def test_the_shipped_recipes_describe_the_shipped_models(name):
-    plan, recipe = read_plan(name), storykin.load(name).recipe
+@pytest.mark.parametrize(("stage", "name"), [("large", "large"), ("small", "small"), ("pruned", "small")])
+def test_the_shipped_recipes_describe_the_shipped_models(stage, name):
+    plan, recipe = read_plan(stage), storykin.load(name).recipe
     assert (plan.encoder, plan.saved_head) == (recipe.encoder, recipe.head)
 
 

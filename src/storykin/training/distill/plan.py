@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, PositiveFloat, ValidationError, model_validator
 
 from storykin.errors import InputError, first_fault
 from storykin.recipe import EncoderSpec, Head, Settings
@@ -63,6 +63,8 @@ class Plan(Settings):
     seed: int = Field(default=0, ge=0)
     # The blocks' weights in the saved model, where they differ from those that it trains with.
     saved_blocks: dict[str, float] | None = None
+    # How many times each of these blocks is stretched, at the end, along the line from a good ending to a bad one.
+    stretch_endings: dict[str, PositiveFloat] = Field(default_factory=dict)
 
     @property
     def saved_head(self) -> Head:
@@ -72,6 +74,8 @@ class Plan(Settings):
     def _check(self) -> Self:
         if list(self.saved_head.blocks) != list(self.head.blocks):
             raise ValueError("saved_blocks must name the head's blocks, in the same order")
+        if not self.stretch_endings.keys() <= self.head.blocks.keys():
+            raise ValueError("stretch_endings names a block that the head does not have")
         if self.keep and (self.rank or not self.steps or self.tuned_layers < self.head.layers):
             raise ValueError("keep needs steps that tune every layer, with no rank")
         return self

@@ -24,6 +24,7 @@ from storykin.recipe import Recipe
 from storykin.training.distill.augment import variations
 from storykin.training.distill.batches import Examples, Sampler
 from storykin.training.distill.corpus import Corpus
+from storykin.training.distill.endings import with_endings_stretched
 from storykin.training.distill.losses import total_loss, whole_vectors
 from storykin.training.distill.plan import Plan
 from storykin.training.distill.pruning import prune, sensitivities
@@ -88,6 +89,8 @@ def train(plan: Plan, corpus: Corpus, teacher: Model | None, hardware: Hardware,
         _descend(plan, network, sampler, prepared, workspace)
     recipe = Recipe(name=plan.name, encoder=spec, head=plan.saved_head)
     model = Model(recipe, saved_arrays(network, checkpoint, plan, depths), hardware=hardware)
+    if plan.stretch_endings:
+        model = with_endings_stretched(model, corpus, plan.stretch_endings)
     model.save(output)
     workspace.clear()
     return model
