@@ -89,14 +89,17 @@ SETUPS: dict[str, Callable[[Path], Embed]] = {
     "storykin plain": partial(storykin_api, "plain"),
     "e5-small, defaults": partial(sentence_transformers, SMALL),
     "e5-small, bf16": partial(sentence_transformers, SMALL, **_BF16),
+    "e5-small, bf16, batch 4": partial(sentence_transformers, SMALL, batch_size=4, **_BF16),
     "e5-small, ONNX": partial(other_backend, SMALL, backend="onnx", file_name="onnx/model.onnx"),
     "e5-small, ONNX int8": partial(other_backend, SMALL, **_INT8),
     "e5-small, ONNX int8, batch 1": partial(other_backend, SMALL, batch_size=1, **_INT8),
     "e5-small, OpenVINO": partial(other_backend, SMALL, backend="openvino"),
     "e5-small, OpenVINO, batch 4": partial(other_backend, SMALL, batch_size=4, backend="openvino"),
+    "e5-small, OpenVINO int8, batch 1": partial(openvino_int8, SMALL, batch_size=1),
     "e5-small, OpenVINO int8, batch 4": partial(openvino_int8, SMALL, batch_size=4),
     "e5-small, fastembed": partial(fastembed, SMALL),
     "e5-large, ONNX int8, batch 1": partial(other_backend, LARGE, batch_size=1, **_INT8),
+    "e5-large, OpenVINO int8, batch 1": partial(openvino_int8, LARGE, batch_size=1),
 }
 GPU_SETUPS: dict[str, Callable[[Path], Embed]] = {
     "storykin small, GPU": partial(storykin_api, "small", device="cuda"),
