@@ -14,6 +14,10 @@ from storykin.arrays import Arrays, quantised
 AXES = ("rows", "columns")
 
 
+def is_pruned(adapter: Arrays) -> bool:
+    return any(name.rpartition(".")[2] in AXES for name in adapter)
+
+
 def merged(name: str, weight: NDArray[Any], adapter: Arrays) -> NDArray[np.float32]:
     """A weight with the adapter's change to it, if there is one."""
     for axis, kept in enumerate(AXES):

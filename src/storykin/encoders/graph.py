@@ -13,6 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from storykin.arrays import Arrays, Vectors, quantised
 from storykin.encoders import Tuning
+from storykin.encoders.adapter import is_pruned
 from storykin.encoders.checkpoint import BertCheckpoint, layer_modules
 from storykin.encoders.engine_cache import GRAPH_FILE, WEIGHTS_FILE
 
@@ -73,7 +74,7 @@ class _Builder:
     def kept(self, states: str) -> str:
         return self.op("Gather", states, "kept", axis=1)
 
-    def layer(self, states: str, number: int, *, thinning: bool) -> str:
+    def layer(self, states: str, number: int, *, thinning: bool = False) -> str:
         """In a `thinning` layer the kept tokens attend to all, and the others go no further."""
         modules, pair = layer_modules(number), self._checkpoint.pair
         queries, keys, values = parts = [f"{part}{number}" for part in ("queries", "keys", "values")]
@@ -117,12 +118,17 @@ def write_graph(folder: Path, checkpoint: BertCheckpoint, tuning: Tuning, precis
     with (folder / WEIGHTS_FILE).open("wb") as weights:
         build = _Builder(weights, checkpoint, precision)
         states = build.embeddings()
-        if head and head.light_layers == 0:
-            states = build.kept(states)
-        for number in range((head or checkpoint).layers):
-            states = build.layer(states, number, thinning=head is not None and number + 1 == head.light_layers)
+        light = head.light_layers if head else checkpoint.layers
+        # Thinning inside a layer saves work but changes int8's rounding. Libraries hold the vectors of unpruned
+        # models that were made without it, and new vectors must match those.
+        early = head is not None and light > 0 and is_pruned(tuning.adapter)
+        for number in range(light):
+            states = build.layer(states, number, thinning=early and number + 1 == light)
         if head:
             inputs |= {"kept": TensorProto.INT64, "places": TensorProto.FLOAT}
+            states = states if early else build.kept(states)
+            for number in range(light, head.layers):
+                states = build.layer(states, number)
             build.head_pool(build.op("Squeeze", states, np.array([0])), tuning.head_arrays)
         else:
             build.stock_pool(build.op("Squeeze", states, np.array([0])))
